@@ -1,0 +1,47 @@
+"""Means, live monitoring, A/B tests and regression on heavy-tailed data.
+
+Names load on first use, so that importing the package is instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "means.batch": ["mean"],
+    "means.grouped": ["median_of_means"],
+    "means.monitor": ["MeanMonitor"],
+    "means.planning": ["samples_needed"],
+    "means.results": ["Estimate", "Path"],
+    "means.segments": ["SegmentMonitor"],
+    "means.sequential": ["SequentialMedianOfMeans"],
+    "state.documents": ["StateError"],
+}
+_MODULES = ("bounds", "learn")
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+
+if TYPE_CHECKING:
+    from tailsafe import bounds as bounds
+    from tailsafe.means.batch import mean as mean
+    from tailsafe.means.grouped import median_of_means as median_of_means
+    from tailsafe.means.monitor import MeanMonitor as MeanMonitor
+    from tailsafe.means.planning import samples_needed as samples_needed
+    from tailsafe.means.results import Estimate as Estimate
+    from tailsafe.means.results import Path as Path
+    from tailsafe.means.segments import SegmentMonitor as SegmentMonitor
+    from tailsafe.means.sequential import SequentialMedianOfMeans as SequentialMedianOfMeans
+    from tailsafe.state.documents import StateError as StateError
+else:
+    __all__ = sorted([*_HOME_OF, "bounds"])
+
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return importlib.import_module(f"tailsafe.{name}")
+        if name not in _HOME_OF:
+            raise AttributeError(f"module 'tailsafe' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"tailsafe.{_HOME_OF[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "learn", "__version__"]

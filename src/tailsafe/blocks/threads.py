@@ -1,0 +1,63 @@
+"""One shared pool of threads, with results always in the order of their inputs."""
+
+import collections
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_LIMITS = ("TAILSAFE_NUM_THREADS", "OMP_NUM_THREADS", "NUMBA_NUM_THREADS")
+_NAME = "tailsafe"
+
+
+def thread_count() -> int:
+    """The first limit set in the environment, or else the cores that this process may use."""
+    for variable in _LIMITS:
+        limit = os.environ.get(variable, "").partition(",")[0]
+        if limit.isdigit() and int(limit) > 0:
+            return int(limit)
+    return _usable_cores()
+
+
+@functools.cache
+def _usable_cores() -> int:
+    from joblib import cpu_count  # Knows about affinity and container quotas, but loads slowly.
+
+    return int(cpu_count())
+
+
+@functools.cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by process, because threads do not survive a fork."""
+    return ThreadPoolExecutor(threads, thread_name_prefix=_NAME)
+
+
+def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, on the pool, taking only a few items ahead so that memory stays bounded."""
+    if isinstance(items, list) and len(items) < 2:
+        return map(function, items)
+    if thread_count() == 1 or threading.current_thread().name.startswith(_NAME):
+        return map(function, items)
+    return _pooled(function, items, thread_count())
+
+
+def _pooled(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    pool = _pool(threads, os.getpid())
+    running: collections.deque[Future[Result]] = collections.deque()
+    try:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()

@@ -1,0 +1,228 @@
+"""The sources' group counts, radii and factors, as published.
+
+"The note" is *A sequential median-of-means template* (2024). "The paper" is Hsu and Sabato, *Loss
+minimization and parameter estimation with heavy tails*, JMLR 17 (2016). Nothing here is tuned, and
+the defaults elsewhere in tailsafe are tighter.
+"""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from tailsafe.core import checks, majority
+from tailsafe.core.sequential import dubins_savage_radius, published_weights
+
+PUBLISHED_ODDS = 7.0  # The note's `a`: each group's sequence fails with probability 1/4.
+
+
+def note_groups(*, confidence_level: float = 0.95) -> int:
+    """The note's `ceil(8 log(1/delta))`.
+
+    >>> note_groups()
+    24
+    """
+    return math.ceil(8 * _surprise(confidence_level))
+
+
+def note_radius(n: int, *, sigma: float, confidence_level: float = 0.95) -> float:
+    """The note's equation 1 with its rounding restored: `2 sigma / sqrt(floor(n/k))`.
+
+    >>> note_radius(2400, sigma=1)
+    0.2
+    """
+    size = checks.whole("n", n) // note_groups(confidence_level=confidence_level)
+    sigma = checks.positive("sigma", sigma)
+    return 2 * sigma / math.sqrt(size) if size else math.inf
+
+
+def note_sequential_radius(n: int, *, sigma: float, confidence_level: float = 0.95) -> float:
+    """The note's Proposition 1 after `n` values, with its suggested weights.
+
+    >>> round(note_sequential_radius(100_000, sigma=1), 3)
+    0.202
+    """
+    size = checks.whole("n", n, most=10**10) // note_groups(confidence_level=confidence_level)
+    sigma = checks.positive("sigma", sigma)
+    weight_sum = square_sum = 0.0
+    for start in range(1, size + 1, 2**20):
+        weights = published_weights(np.arange(start, min(start + 2**20, size + 1)))
+        weight_sum, square_sum = weight_sum + weights.sum(), square_sum + weights @ weights
+    if size == 0:
+        return math.inf
+    return sigma * float(dubins_savage_radius(PUBLISHED_ODDS, weight_sum, square_sum))
+
+
+def hsu_sabato_groups(*, confidence_level: float = 0.95) -> int:
+    """The fewest groups at which the paper's Proposition 5 reaches this level.
+
+    >>> hsu_sabato_groups()
+    14
+    """
+    return math.ceil(4.5 * _surprise(confidence_level))
+
+
+def hsu_sabato_radius(n: int, *, sigma: float, n_groups: int) -> float:
+    """Proposition 5: `sigma sqrt(8k/n)`, which holds with probability `1 - exp(-k/4.5)`.
+
+    It needs `k <= n/4`. The paper prints `n/2`, which its proof does not support.
+
+    >>> hsu_sabato_radius(11_200, sigma=1, n_groups=14)
+    0.1
+    """
+    n_groups = checks.group_count(n_groups)
+    n = checks.whole("n", n, least=4 * n_groups)
+    return checks.positive("sigma", sigma) * math.sqrt(8 * n_groups / n)
+
+
+def selection_groups(
+    *, confidence_level: float = 0.95, noisy_distances: bool = False, exact: bool = False
+) -> int:
+    """Candidates needed by Algorithm 2 (Proposition 9) or, with noisy distances, 3 (Theorem 11).
+
+    Each candidate is good with probability 2/3, and each distance function with probability 8/9.
+    `exact` replaces the paper's Hoeffding bound by the binomial tail of the same events.
+
+    >>> selection_groups(), selection_groups(exact=True)
+    (54, 23)
+    """
+    delta = checks.error_rate(confidence_level)
+    if not exact:
+        return 648 * _log_factor(delta / 2) if noisy_distances else 18 * _log_factor(delta)
+    k = 1
+    while selection_failure(k, noisy_distances=noisy_distances) > delta:
+        k += 2
+    return k
+
+
+def selection_failure(n_groups: int, *, noisy_distances: bool = False) -> float:
+    """The exact binomial bound on missing `3 eps` (Algorithm 2) or `9 eps` (Algorithm 3).
+
+    Algorithm 3 succeeds when bad candidates and bad distance functions together are under half.
+    The two may depend on each other, so this takes the best union bound over ways to share that.
+
+    >>> round(selection_failure(23), 3)
+    0.048
+    """
+    k = checks.group_count(n_groups)
+    half = (k + 1) // 2
+    if not noisy_distances:
+        return majority.tail(k, half, 1 / 3)
+    shares = (
+        majority.tail(k, bad, 1 / 3) + majority.tail(k, half + 1 - bad, 1 / 9)
+        for bad in range(1, half + 1)
+    )
+    return min(1.0, *shares)
+
+
+def approximation_factor(
+    rule: Literal["median-distance", "sum-of-distances"],
+    *,
+    margin: float,
+    whole_space: bool = False,
+    hilbert: bool = False,
+) -> float:
+    """Section 7: the rule errs by at most this many times the radius around the truth that holds
+    more than `1/2 + margin` of the candidates.
+
+    The sum of distances over the whole space is the geometric median.
+
+    >>> approximation_factor("sum-of-distances", margin=0.25)
+    4.0
+    """
+    checks.one_of("rule", rule, ("median-distance", "sum-of-distances"))
+    margin = _margin(margin, or_zero=rule == "median-distance")
+    if rule == "median-distance":
+        return 2.0 if whole_space else 3.0
+    if whole_space and hilbert:
+        return (0.5 + margin) / math.sqrt(2 * margin)
+    return (1 if whole_space else 2) + 1 / (2 * margin)
+
+
+def best_possible_factor(
+    *, margin: float, whole_space: bool = False, hilbert: bool = False
+) -> float:
+    """Theorems 29, 30 and 32: no rule has a smaller approximation factor.
+
+    >>> round(best_possible_factor(margin=1 / 6, whole_space=True, hilbert=True), 4)
+    1.1547
+    """
+    vertices = max(math.ceil(1 / (0.5 - _margin(margin)) - 1e-9), 3)
+    if not hilbert:
+        return 2.0 if whole_space else 3.0
+    return math.sqrt(1 + (1 / vertices if whole_space else 2) / (vertices - 2))
+
+
+def minimizer_radius(
+    n: int,
+    *,
+    gradient_moment: float,
+    convexity: float,
+    dual_smoothness: float = 1.0,
+    confidence_level: float = 0.95,
+    noisy_distances: bool = False,
+) -> float:
+    """Theorem 15 or, with noisy distances, 17: how far the selected minimiser is from the true one.
+
+    `gradient_moment` is the mean squared dual norm of the gradient at the optimum. Use
+    `selection_groups` groups, each large enough to be strongly convex with probability 5/6.
+
+    >>> minimizer_radius(30_000, gradient_moment=1, convexity=1)
+    0.72
+    """
+    k = selection_groups(confidence_level=confidence_level, noisy_distances=noisy_distances)
+    n = checks.whole("n", n, least=4 * k)
+    constant, log_factor = (1296, k / 648) if noisy_distances else (72, k / 18)
+    moment = checks.positive("gradient_moment", gradient_moment, or_zero=True)
+    smoothness = checks.positive("dual_smoothness", dual_smoothness)
+    root = math.sqrt(smoothness * log_factor * moment / n)
+    return constant * root / checks.positive("convexity", convexity)
+
+
+def loss_factor(
+    n: int,
+    *,
+    smoothness: float,
+    mean_smoothness: float,
+    convexity: float,
+    dual_smoothness: float = 1.0,
+    confidence_level: float = 0.95,
+) -> float:
+    """Corollary 16: the selected minimiser's expected loss is at most this times the least.
+
+    >>> round(loss_factor(311_040, smoothness=1, mean_smoothness=1, convexity=1), 6)
+    1.1
+    """
+    # A smooth loss has a gradient moment of at most 4 * smoothness times the least loss.
+    radius = minimizer_radius(
+        n,
+        gradient_moment=4 * checks.positive("smoothness", smoothness),
+        convexity=convexity,
+        dual_smoothness=dual_smoothness,
+        confidence_level=confidence_level,
+    )
+    return 1 + checks.positive("mean_smoothness", mean_smoothness) / 2 * radius**2
+
+
+def median_prediction_factor(*, margin: float) -> float:
+    """Lemma 34: if `1/2 + margin` of the models have risk at most `r`, the median of their
+    predictions has risk at most this times `r`, for a loss that is convex in the prediction.
+
+    >>> median_prediction_factor(margin=0.25)
+    3.0
+    """
+    return 1 + 1 / (2 * _margin(margin))
+
+
+def _surprise(confidence_level: float) -> float:
+    return -math.log(checks.error_rate(confidence_level))
+
+
+def _log_factor(delta: float) -> int:
+    return math.ceil(-math.log(delta))
+
+
+def _margin(margin: float, *, or_zero: bool = False) -> float:
+    if checks.positive("margin", margin, or_zero=or_zero) >= 0.5:
+        raise ValueError(f"margin must be below 0.5, got {margin!r}")
+    return float(margin)

@@ -1,0 +1,1 @@
+"""Mathematics on arrays and numbers. No I/O and no frames."""

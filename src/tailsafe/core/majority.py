@@ -1,0 +1,88 @@
+"""Exact binomial arithmetic for a median of groups: how many to use, and how good each must be."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+from scipy import special
+
+
+def tail(n_groups: int, count: int, chance: float) -> float:
+    """`P(Bin(n_groups, chance) >= count)`."""
+    return float(special.bdtrc(count - 1, n_groups, chance))
+
+
+def tolerable_chance(n_groups: int, count: int, delta: float) -> float:
+    """The chance of failure per group at which `count` or more fail with probability `delta`."""
+    return float(special.betaincinv(count, n_groups - count + 1, delta))
+
+
+def failures_needed(n_groups: int, outliers: int) -> int:
+    """How many groups must fail by chance to move the median, once outliers have spoilt theirs."""
+    count = (n_groups + 1) // 2 - outliers
+    if count < 1:
+        raise ValueError(
+            f"n_groups is {n_groups}, but outliers={outliers} needs at least {2 * outliers + 1}"
+        )
+    return count
+
+
+def cantelli_odds(n_groups: int, side_delta: float, outliers: int) -> float:
+    """The `a` for which each group may overshoot on one side with probability `1 / (1 + a)`."""
+    return 1 / tolerable_chance(n_groups, failures_needed(n_groups, outliers), side_delta) - 1
+
+
+def best_odd_count(cost: Callable[[int], float], outliers: int = 0) -> int:
+    """The odd number of groups, from `max(3, 2 * outliers + 1)`, where `cost` stops falling."""
+    half = max(1, outliers)
+    return 2 * first_true(lambda h: cost(2 * h + 3) >= cost(2 * h + 1), half) + 1
+
+
+def first_true(holds: Callable[[int], bool], least: int) -> int:
+    """The first whole number from `least` that passes a test which, once true, stays true."""
+    failed, passed = least - 1, least
+    while not holds(passed):
+        failed, passed = passed, 2 * passed + 1
+    while passed - failed > 1:
+        middle = (failed + passed) // 2
+        failed, passed = (failed, middle) if holds(middle) else (middle, passed)
+    return passed
+
+
+class Level(NamedTuple):
+    """The error rate in all and on each side, and the values that may be corrupt."""
+
+    delta: float
+    side_delta: float
+    outliers: int
+
+
+def radius_factor(n_groups: int, level: Level, power: float) -> float:
+    """The median of means' radius for groups of one value, in units of the spread."""
+    count = failures_needed(n_groups, level.outliers)
+    markov = 2 ** (2 - power) / tolerable_chance(n_groups, count, level.delta)
+    if power < 2:
+        return float(markov ** (1 / power))
+    return float(min(markov, cantelli_odds(n_groups, level.side_delta, level.outliers)) ** 0.5)
+
+
+@functools.lru_cache(maxsize=256)
+def tightest_count(level: Level, power: float) -> int:
+    """The number of groups that gives the median of means its smallest radius."""
+    return best_odd_count(
+        lambda k: radius_factor(k, level, power) * k ** (1 - 1 / power), level.outliers
+    )
+
+
+def sign_test_rank(n_groups: int, level: Level) -> int:
+    """The deepest rank whose group means bracket their median at this level, or 0 if none does."""
+    shallow = first_true(
+        lambda rank: rank > n_groups or tail(n_groups, n_groups - rank + 1, 0.5) > level.side_delta, 1
+    )
+    return max(shallow - 1 - level.outliers, 0)
+
+
+@functools.lru_cache(maxsize=256)
+def sign_test_count(level: Level) -> int:
+    """The fewest groups, an odd number, whose means can bracket their median."""
+    return 2 * first_true(lambda half: sign_test_rank(2 * half + 1, level) > 0, 1) + 1

@@ -1,0 +1,38 @@
+"""Numbers and labels as people read them."""
+
+import math
+
+
+def round_together(estimate: float, low: float, high: float) -> list[str]:
+    """The three numbers, to three digits of the nearer limit's distance from the estimate."""
+    gaps = [gap for gap in (estimate - low, high - estimate) if 0 < gap < math.inf]
+    return [number(value, min(gaps, default=None)) for value in (estimate, low, high)]
+
+
+def number(value: float, gap: float | None = None) -> str:
+    """To three digits of `gap`, or else to six of its own."""
+    if gap is None or not math.isfinite(value):
+        return f"{value:z.6g}"
+    decimals = 2 - math.floor(math.log10(gap))
+    if decimals > 9 or abs(value) >= 1e15:
+        digits = decimals + 1 + math.floor(math.log10(abs(value) or gap))
+        return f"{value:z.{min(max(digits, 1), 17) if gap > abs(value) * 1e-17 else 4}g}"
+    return f"{value:z.{max(decimals, 0)}f}"
+
+
+def percent(confidence_level: float) -> str:
+    return f"{100 * confidence_level:.12g}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(label: object) -> str:
+    """A label with its control characters spelt out, so that it cannot drive a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(label))
+
+
+def listed(labels: list[object], most: int = 30) -> str:
+    rest = f" and {len(labels) - most:,} more" if len(labels) > most else ""
+    return ", ".join(repr(label) for label in labels[:most]) + rest

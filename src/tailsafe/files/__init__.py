@@ -1,0 +1,1 @@
+"""Read files and pipes into batches, and write tables."""

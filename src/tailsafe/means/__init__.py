@@ -1,0 +1,1 @@
+"""Means, monitors and A/B tests, with their results."""

@@ -1,0 +1,1 @@
+"""Medians in metric spaces, and estimators made reliable by them."""

@@ -1,0 +1,1 @@
+"""Draw plain arrays with Matplotlib."""

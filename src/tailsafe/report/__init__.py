@@ -1,0 +1,1 @@
+"""Diagnose a sample, and replay the methods on it."""
