@@ -40,7 +40,7 @@ def note_sequential_radius(n: int, *, sigma: float, confidence_level: float = 0.
     """The note's Proposition 1 after `n` values, with its suggested weights.
 
     >>> round(note_sequential_radius(100_000, sigma=1), 3)
-    0.202
+    0.207
     """
     size = checks.whole("n", n, most=10**10) // note_groups(confidence_level=confidence_level)
     sigma = checks.positive("sigma", sigma)

@@ -21,7 +21,9 @@ def as_numbers(data: Any, name: str) -> Array:
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.nan, as_numbers(data.filled(0), name))
     if is_dask(data):
-        raise TypeError(f"{name} is a Dask collection, which cannot be used here without loading it")
+        raise TypeError(
+            f"{name} is a Dask collection, which cannot be used here without loading it"
+        )
     if isinstance(data, str | bytes | Mapping | set):
         raise TypeError(f"{name} must be an array of numbers, got {reprlib.repr(data)}")
     try:
@@ -42,7 +44,11 @@ def _number(cell: object, name: str) -> float:
             return float(cell)
         except OverflowError:
             return np.inf
-    if cell is None or cell is np.ma.masked or cell is getattr(sys.modules.get("pandas"), "NA", None):
+    if (
+        cell is None
+        or cell is np.ma.masked
+        or cell is getattr(sys.modules.get("pandas"), "NA", None)
+    ):
         return np.nan
     raise TypeError(f"{name} must hold real numbers, got {reprlib.repr(cell)}")
 

@@ -26,7 +26,9 @@ class Partitions(Source[Block]):
         summarise: Callable[[Block, int | None], Summary],
         merge: Callable[[Summary, Summary], Summary],
     ) -> Summary:
-        starts = itertools.accumulate([0, *self.lengths]) if self.lengths else itertools.repeat(None)
+        starts = (
+            itertools.accumulate([0, *self.lengths]) if self.lengths else itertools.repeat(None)
+        )
         leaf = dask.delayed(functools.partial(_summarise, self.converters, summarise), name=None)
         branch = dask.delayed(functools.partial(_merge, merge))
         level = [leaf(part, start) for part, start in zip(self.parts, starts, strict=False)]

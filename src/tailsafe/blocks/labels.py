@@ -37,7 +37,9 @@ def _encode(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
         column = pa.chunked_array([pa.array(column.to_numpy() + 0.0, from_pandas=True)])
     encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
     labels = encoded.dictionary
-    return encoded.indices.to_numpy(), labels.cast(pa.large_string()) if labels.type == pa.string() else labels
+    return encoded.indices.to_numpy(), labels.cast(
+        pa.large_string()
+    ) if labels.type == pa.string() else labels
 
 
 def label_codes(labels: Any, name: str) -> tuple[Array, list[Any]]:

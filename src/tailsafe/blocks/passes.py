@@ -9,7 +9,15 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from tailsafe.blocks.arrays import as_numbers, for_kernel, is_dask, refuse_first
-from tailsafe.blocks.sources import Local, Source, array_source, sliced, spans, streamed, vector_source
+from tailsafe.blocks.sources import (
+    Local,
+    Source,
+    array_source,
+    sliced,
+    spans,
+    streamed,
+    vector_source,
+)
 from tailsafe.blocks.threads import map_in_order
 from tailsafe.core import checks, dealing
 from tailsafe.core.summary import Summaries, read_only

@@ -38,7 +38,9 @@ class Source(ABC, Generic[Block]):
         return self
 
     def __iter__(self) -> Iterator[Block]:
-        raise TypeError("this method reads the rows in order, so it cannot run on a Dask collection")
+        raise TypeError(
+            "this method reads the rows in order, so it cannot run on a Dask collection"
+        )
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,7 @@ def array_source(data: Any, name: str) -> Source[Array]:
 def _batches(items: Iterator[Any], name: str) -> Iterator[Array]:
     """Gather lone values into batches. Arrays are copied, as a reader may reuse its buffer."""
     loose: list[Any] = []
+    is_batch = False
     for item in items:
         is_batch = hasattr(item, "__len__") and not isinstance(item, str | bytes)
         if not is_batch:
@@ -120,4 +123,5 @@ def _batches(items: Iterator[Any], name: str) -> Iterator[Array]:
             loose = []
         if is_batch:
             yield as_vector(item, name).copy()
-    yield as_vector(loose, name)
+    if not is_batch:
+        yield as_vector(loose, name)

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -39,9 +40,10 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
 
 def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on the pool, taking only a few items ahead so that memory stays bounded."""
-    if isinstance(items, list) and len(items) < 2:
-        return map(function, items)
-    if thread_count() == 1 or threading.current_thread().name.startswith(_NAME):
+    rest = iter(items)
+    first = list(itertools.islice(rest, 2))
+    items = itertools.chain(first, rest)
+    if len(first) < 2 or thread_count() == 1 or threading.current_thread().name.startswith(_NAME):
         return map(function, items)
     return _pooled(function, items, thread_count())
 

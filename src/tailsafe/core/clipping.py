@@ -89,7 +89,9 @@ def find_window(extremes: Floats, bulk: Sums, budget: float, outliers: int) -> W
             largest[j] = max(below, above)
             start, stop = (start + 1, stop) if below > above else (start, stop - 1)
         rest = moments(extremes[start:stop], bulk, -math.inf, math.inf)
-        size = math.hypot(rest.std * math.sqrt(rest.n - 1), (rest.mean - centre) * math.sqrt(rest.n))
+        size = math.hypot(
+            rest.std * math.sqrt(rest.n - 1), (rest.mean - centre) * math.sqrt(rest.n)
+        )
         level = clip_level(largest, size, budget)
         previous, centre = centre, moments(extremes, bulk, centre - level, centre + level).mean
         if abs(centre - previous) <= 1e-14 * level:

@@ -77,7 +77,8 @@ def tightest_count(level: Level, power: float) -> int:
 def sign_test_rank(n_groups: int, level: Level) -> int:
     """The deepest rank whose group means bracket their median at this level, or 0 if none does."""
     shallow = first_true(
-        lambda rank: rank > n_groups or tail(n_groups, n_groups - rank + 1, 0.5) > level.side_delta, 1
+        lambda rank: rank > n_groups or tail(n_groups, n_groups - rank + 1, 0.5) > level.side_delta,
+        1,
     )
     return max(shallow - 1 - level.outliers, 0)
 

@@ -54,7 +54,14 @@ _radius = compiled(dubins_savage_radius)
 
 @compiled
 def advance(
-    groups: Groups, design: Design, n: int, values: Array, weights: Floats, every: int, out: Floats, column: int
+    groups: Groups,
+    design: Design,
+    n: int,
+    values: Array,
+    weights: Floats,
+    every: int,
+    out: Floats,
+    column: int,
 ) -> None:
     """Add `values` to `groups`, which hold `n` so far. `weights[0]` is that of the current round.
 
@@ -82,7 +89,10 @@ def advance(
             for kind, value in enumerate((mean, mean - radius, mean + radius)):
                 rank = np.uint64(ranks[kind, group])
                 ranked[kind, rank] = value
-                if value < ranked[kind, rank - np.uint64(1)] or value > ranked[kind, rank + np.uint64(1)]:
+                if (
+                    value < ranked[kind, rank - np.uint64(1)]
+                    or value > ranked[kind, rank + np.uint64(1)]
+                ):
                     _settle(ranked[kind], holders[kind], ranks[kind], np.int64(rank))
             i, seat, countdown = i + 1, seat + 1, countdown - 1
             if seat == k:

@@ -82,7 +82,9 @@ def added(a: Sums, b: Sums) -> Sums:
         a, b = b, a
     scale = max(a.scale, b.scale)
     a, b = restated(a, scale, a.pivot), restated(b, scale, a.pivot)
-    both = Sums(a.n + b.n, scale, a.pivot, a.first + b.first, a.second + b.second, a.third + b.third)
+    both = Sums(
+        a.n + b.n, scale, a.pivot, a.first + b.first, a.second + b.second, a.third + b.third
+    )
     return restated(both, scale, _mean(both))
 
 

@@ -1,6 +1,7 @@
 """Numbers and labels as people read them."""
 
 import math
+from collections.abc import Iterable, Sequence
 
 
 def round_together(estimate: float, low: float, high: float) -> list[str]:
@@ -30,9 +31,25 @@ def counted(count: int, noun: str) -> str:
 
 def printable(label: object) -> str:
     """A label with its control characters spelt out, so that it cannot drive a terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(label))
+    if (spelling := str(label)).isprintable():
+        return spelling
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in spelling)
 
 
-def listed(labels: list[object], most: int = 30) -> str:
+def listed(labels: Sequence[object], most: int = 30) -> str:
     rest = f" and {len(labels) - most:,} more" if len(labels) > most else ""
     return ", ".join(repr(label) for label in labels[:most]) + rest
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> list[str]:
+    """Aligned lines that never cut a cell. The first `labels` columns are text, the rest numbers."""
+    from rich.cells import cell_len
+
+    grid = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
+
+    def padded(i: int, cell: str) -> str:
+        gap = " " * (widths[i] - cell_len(cell))
+        return cell + gap if i < labels else gap + cell
+
+    return ["  ".join(padded(i, cell) for i, cell in enumerate(row)).rstrip() for row in grid]

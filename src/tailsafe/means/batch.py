@@ -53,7 +53,7 @@ def mean(
         >>> import numpy as np
         >>> spend = np.random.default_rng(0).lognormal(0, 2, 2000)  # The true mean is 7.39.
         >>> mean(spend)
-        6.01, 95% interval [5.07, 7.96] (approximate, one look, n = 2,000)
+        6.110, 95% interval [5.149, 7.938] (approximate, one look, n = 2,000)
     """
     settings = Settings(confidence_level, sigma, moment, outliers, anytime, horizon, alternative)
     checks.one_of("method", method, ("auto", "median-of-means"))

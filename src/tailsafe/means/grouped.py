@@ -6,7 +6,7 @@ import numpy as np
 
 from tailsafe.blocks import passes
 from tailsafe.blocks.arrays import as_numbers, require_values
-from tailsafe.blocks.sources import Source, sliced, streamed
+from tailsafe.blocks.sources import Source, sliced
 from tailsafe.core import checks, majority
 from tailsafe.core.summary import Summaries
 from tailsafe.core.types import Array, Floats, Seed
@@ -140,4 +140,4 @@ def _sequential(
     for block in values:
         stream.update(block)
     result = stream.result()
-    return (result.estimate, result.low, result.high), stream.summary
+    return (result.estimate, result.low, result.high), stream.summaries

@@ -23,7 +23,7 @@ class MeanMonitor(Stream):
         >>> import numpy as np
         >>> monitor = MeanMonitor(sigma=2)
         >>> monitor.update(np.random.default_rng(0).exponential(2, 5000)).update(3.5).result()
-        1.9902, 95% interval [1.8960, 2.0847] (finite-sample, anytime, n = 5,001)
+        2.0289, 95% interval [1.9335, 2.1224] (finite-sample, anytime, n = 5,001)
     """
 
     KIND = "MeanMonitor"
@@ -38,7 +38,9 @@ class MeanMonitor(Stream):
         horizon: int | None = None,
         alternative: Alternative = "two-sided",
     ) -> None:
-        super().__init__(Settings(confidence_level, sigma, moment, outliers, True, horizon, alternative))
+        super().__init__(
+            Settings(confidence_level, sigma, moment, outliers, True, horizon, alternative)
+        )
 
     def merge(self, other: "MeanMonitor") -> Self:
         """Add another monitor's values, in place.
@@ -47,18 +49,20 @@ class MeanMonitor(Stream):
         `outliers` is then the budget for all of them together.
         """
         check_mergeable(self, other, MeanMonitor)
-        self._summary = self.summary.merge(other.summary)
+        self._summary = self.summaries.merge(other.summaries)
         return self
 
     def _absorb(self, x: Any) -> None:
         self._summary = self._including(vector_source(x, "x"))
 
     def _limits(self) -> Floats:
-        return intervals(self.summary, self.settings)
+        return intervals(self.summaries, self.settings)
 
     def _trace(self, values: Array, summary: Summaries, counts: Ints, every: int) -> Floats:
         stops = counts - self._summary.n[0]
-        return np.hstack([intervals(p, self.settings) for p in prefixes(self._summary, values, stops)])
+        return np.hstack(
+            [intervals(p, self.settings) for p in prefixes(self._summary, values, stops)]
+        )
 
 
 def prefixes(summary: Summaries, values: Array, stops: Ints) -> Iterator[Summaries]:

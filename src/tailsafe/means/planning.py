@@ -29,7 +29,7 @@ def samples_needed(
 
     Examples:
         >>> samples_needed(0.1, sigma=2)
-        2958
+        2957
     """
     target = checks.positive("half_width", half_width)
     settings = Settings(confidence_level, sigma, moment, outliers, anytime, horizon, alternative)

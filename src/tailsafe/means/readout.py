@@ -78,9 +78,13 @@ def as_estimate(
     if is_unbounded(limits, settings.alternative).any():
         notes = (too_little_data(settings.guarantee, settings.outliers), *notes)
     columns = (*limits, summaries.n, summaries.missing, summaries.moments()[0])
-    estimate, low, high, n, missing, plain = (c.reshape(shape) if shape else c.item() for c in columns)
+    estimate, low, high, n, missing, plain = (
+        c.reshape(shape) if shape else c.item() for c in columns
+    )
     level, guarantee = settings.confidence_level, settings.guarantee
-    return Estimate(estimate, low, high, level, guarantee, settings.anytime, n, missing, plain, notes)
+    return Estimate(
+        estimate, low, high, level, guarantee, settings.anytime, n, missing, plain, notes
+    )
 
 
 def as_estimates(limits: Floats, summaries: Summaries, settings: Settings) -> list[Estimate[float]]:

@@ -74,14 +74,19 @@ class Estimate(Result, Generic[Number]):
         return f"{self.guarantee}, {'anytime' if self.anytime else 'one look'}"
 
     def __repr__(self) -> str:
-        level = text.percent(self.confidence_level)
         if isinstance(self.estimate, np.ndarray):
+            level = text.percent(self.confidence_level)
             rows = [f"{name:8} {getattr(self, name)}" for name in ("estimate", "low", "high")]
             return with_notes([f"{level} intervals ({self.promise})", *rows], self.notes)
-        estimate, low, high = text.round_together(self.estimate, self.low, self.high)
+        return with_notes([self.line()], self.notes)
+
+    def line(self, label: str = "") -> str:
+        """A single estimate on one line, without its notes."""
+        estimate, low, high = text.round_together(*map(float, (self.estimate, self.low, self.high)))
+        interval = f"{text.percent(self.confidence_level)} interval [{low}, {high}]"
         counts = f"n = {self.n:,}" + (f", {self.missing:,} missing" if self.missing else "")
-        line = f"{estimate}, {level} interval [{low}, {high}] ({self.promise}, {counts})"
-        return with_notes([line], self.notes)
+        prefix = f"{text.printable(label)}: " if label else ""
+        return f"{prefix}{estimate}, {interval} ({self.promise}, {counts})"
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each interval, with the plain mean beside it. Needs the `plot` extra."""

@@ -52,7 +52,9 @@ class SegmentMonitor(Saved):
         horizon: int | None = None,
         alternative: Alternative = "two-sided",
     ) -> None:
-        self.settings = Settings(confidence_level, sigma, moment, outliers, True, horizon, alternative)
+        self.settings = Settings(
+            confidence_level, sigma, moment, outliers, True, horizon, alternative
+        )
         self._rows: dict[Label, int] = {}
         self._summaries = Summaries.empty(self.settings.kept, 0)
         self._pending_values: list[float] = []
@@ -138,7 +140,7 @@ class SegmentMonitor(Saved):
         check_label_count(len(self) + sum(label not in self._rows for label in labels))
         return np.array([self._rows.setdefault(label, len(self)) for label in labels], np.int64)
 
-    def _to_json(self) -> Document:
+    def to_json(self) -> Document:
         return {
             "settings": dataclasses.asdict(self.settings),
             "labels": list(self),
@@ -146,7 +148,7 @@ class SegmentMonitor(Saved):
         }
 
     @classmethod
-    def _from_json(cls, content: Document) -> Self:
+    def from_json(cls, content: Document) -> Self:
         monitor = cls()
         monitor.settings = Settings(**content["settings"])
         monitor._register(content["labels"])
@@ -167,7 +169,10 @@ class _Segment(MeanMonitor):
         return self
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Segment) and (other._parent, other._row) == (self._parent, self._row)
+        return isinstance(other, _Segment) and (other._parent, other._row) == (
+            self._parent,
+            self._row,
+        )
 
     @property
     def _summary(self) -> Summaries:

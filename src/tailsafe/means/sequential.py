@@ -48,7 +48,7 @@ class SequentialMedianOfMeans(Stream):
         >>> import numpy as np
         >>> x = np.random.default_rng(0).exponential(2, 5000)
         >>> SequentialMedianOfMeans(sigma=2).update(x).result()
-        1.972, 95% interval [1.642, 2.302] (finite-sample, anytime, n = 5,000)
+        2.028, 95% interval [1.681, 2.374] (finite-sample, anytime, n = 5,000)
     """
 
     KIND = "SequentialMedianOfMeans"
@@ -82,7 +82,9 @@ class SequentialMedianOfMeans(Stream):
         """The note's Proposition 1: its groups, weights, round robin and radius."""
         stream = cls(sigma=sigma, confidence_level=confidence_level)
         design = Design(bounds.PUBLISHED_ODDS, float(sigma), ROUND_ROBIN, published=True)
-        stream._groups = WeightedGroups(bounds.note_groups(confidence_level=confidence_level), design)
+        stream._groups = WeightedGroups(
+            bounds.note_groups(confidence_level=confidence_level), design
+        )
         return stream
 
     @classmethod
@@ -128,16 +130,18 @@ class SequentialMedianOfMeans(Stream):
     @classmethod
     def load(cls, path: PathLike, *, weights: Weights | None = None) -> Self:
         """Read a state written by `save`. Custom `weights` are code, so pass them again."""
-        return documents.load(path, cls.KIND, functools.partial(cls._from_json, weights=weights))
+        return documents.load(path, cls.KIND, functools.partial(cls.from_json, weights=weights))
 
     def _absorb(self, x: Any) -> None:
         values, summary = self._checked(x)
         if len(values):
-            self._groups.advance(int(self._summary.n[0]), values, int(summary.n[0]), np.empty((3, 1)))
+            self._groups.advance(
+                int(self._summary.n[0]), values, int(summary.n[0]), np.empty((3, 1))
+            )
         self._summary = summary
 
     def _limits(self) -> Floats:
-        check_bound(self.summary, self.settings)
+        check_bound(self.summaries, self.settings)
         return open_side(self._groups.limits(), self.settings.alternative)
 
     def _trace(self, values: Array, summary: Summaries, counts: Ints, every: int) -> Floats:
@@ -147,12 +151,12 @@ class SequentialMedianOfMeans(Stream):
             self._groups.advance(int(self._summary.n[0]), values, every, limits)
         return open_side(limits, self.settings.alternative)
 
-    def _to_json(self) -> Document:
-        return super()._to_json() | self._groups.to_json()
+    def to_json(self) -> Document:
+        return super().to_json() | self._groups.to_json()
 
     @classmethod
-    def _from_json(cls, content: Document, weights: Weights | None = None) -> Self:
-        stream = super()._from_json(content)
+    def from_json(cls, content: Document, weights: Weights | None = None) -> Self:
+        stream = super().from_json(content)
         if "sequences" in content:
             stream._groups = SequenceGroups.from_json(content, cls)
         else:

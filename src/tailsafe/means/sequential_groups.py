@@ -81,7 +81,8 @@ class WeightedGroups:
         seed = int(np.int64(design["seed"]))
         groups = cls(k, Design(odds, sigma, seed, bool(design["published"])), weights)
         if (weights is None) != (content["weights"] is None) or (
-            weights is not None and not np.allclose(groups._weights(_PROBES), content["weights"], atol=0)
+            weights is not None
+            and not np.allclose(groups._weights(_PROBES), content["weights"], atol=0)
         ):
             raise StateError("pass load the same weights that the state was saved with")
         means, radii, totals, groups._latest = (
@@ -127,7 +128,8 @@ class SequenceGroups:
     def guarantee(self) -> Guarantee:
         results = [sequence.result() for sequence in self._sequences]
         proved = all(
-            getattr(result, "guarantee", None) == "finite-sample" and getattr(result, "anytime", True)
+            getattr(result, "guarantee", None) == "finite-sample"
+            and getattr(result, "anytime", True)
             for result in results
         )
         return "finite-sample" if proved else "approximate"
@@ -155,12 +157,12 @@ class SequenceGroups:
         for sequence in self._sequences:
             if not isinstance(sequence, Saved):
                 raise TypeError(f"only tailsafe's own sequences can be saved, got {sequence!r}")
-            saved.append({"kind": sequence.KIND, "content": sequence._to_json()})
+            saved.append({"kind": sequence.KIND, "content": sequence.to_json()})
         return {"sequences": saved, "seed": self._seed}
 
     @classmethod
     def from_json(cls, content: Document, nested: Any) -> Self:
         kinds = {kind.KIND: kind for kind in (MeanMonitor, nested)}
-        sequences = [kinds[s["kind"]]._from_json(s["content"]) for s in content["sequences"]]
+        sequences = [kinds[s["kind"]].from_json(s["content"]) for s in content["sequences"]]
         checks.group_count(len(sequences))
         return cls(sequences, int(np.int64(content["seed"])))

@@ -78,7 +78,9 @@ class Settings:
     def differences(self, other: "Settings") -> str:
         """The options that differ, as text for an error message."""
         mine, theirs = dataclasses.asdict(self), dataclasses.asdict(other)
-        return ", ".join(f"{k} is {v!r} and {theirs[k]!r}" for k, v in mine.items() if v != theirs[k])
+        return ", ".join(
+            f"{k} is {v!r} and {theirs[k]!r}" for k, v in mine.items() if v != theirs[k]
+        )
 
 
 def _bound_size(name: str, value: object) -> float:

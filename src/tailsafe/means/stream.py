@@ -35,7 +35,9 @@ class Overlap:
     high: float = math.inf
 
     def narrowed(self, limits: Floats) -> "Overlap":
-        return Overlap(float(limits[1].max(initial=self.low)), float(limits[2].min(initial=self.high)))
+        return Overlap(
+            float(limits[1].max(initial=self.low)), float(limits[2].min(initial=self.high))
+        )
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -57,19 +59,19 @@ class Saved(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write the whole state as versioned JSON. The file is replaced atomically."""
-        documents.save(path, self.KIND, self._to_json())
+        documents.save(path, self.KIND, self.to_json())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a state written by `save`. A damaged, foreign or newer file raises `StateError`."""
-        return documents.load(path, cls.KIND, cls._from_json)
+        return documents.load(path, cls.KIND, cls.from_json)
 
     @abstractmethod
-    def _to_json(self) -> Document: ...
+    def to_json(self) -> Document: ...
 
     @classmethod
     @abstractmethod
-    def _from_json(cls, content: Document) -> Self: ...
+    def from_json(cls, content: Document) -> Self: ...
 
 
 class Stream(Saved):
@@ -96,14 +98,14 @@ class Stream(Saved):
 
     def result(self) -> Estimate[float]:
         """The current estimate and interval. Look as often as you like."""
-        summary, limits = self.summary, self._limits()
-        notes = self._overlap.narrowed(limits).notes
-        return as_estimate(limits, summary, self.settings, notes=notes)
+        summary, limits = self.summaries, self._limits()
+        self._overlap = self._overlap.narrowed(limits)
+        return as_estimate(limits, summary, self.settings, notes=self._overlap.notes)
 
     def path(self, x: Any, *, every: int = 100) -> Path:
         """Add `x`, and return the interval at each multiple of `every` values, and at the end."""
         every = checks.whole("every", every)
-        start = int(self.summary.n[0])
+        start = int(self.summaries.n[0])
         values, summary = self._checked(x)
         counts = looks(start, start + len(values), every)
         limits = self._trace(values, summary, counts, every)
@@ -111,12 +113,12 @@ class Stream(Saved):
         return Path(counts, limits[0], limits[1], limits[2], self._overlap.notes)
 
     @property
-    def summary(self) -> Summaries:
+    def summaries(self) -> Summaries:
         self._flush()
         return self._summary
 
     def __repr__(self) -> str:
-        return f"<{self.KIND} of {self.summary.n[0]:,} values>"
+        return f"<{self.KIND} of {self.summaries.n[0]:,} values>"
 
     def _flush(self) -> None:
         if self._pending:
@@ -134,15 +136,15 @@ class Stream(Saved):
             values = values[~np.isnan(values)]
         return for_kernel(values), summary
 
-    def _to_json(self) -> Document:
+    def to_json(self) -> Document:
         return {
             "settings": dataclasses.asdict(self.settings),
-            "summary": summaries_to_json(self.summary),
+            "summary": summaries_to_json(self.summaries),
             "overlap": self._overlap.to_json(),
         }
 
     @classmethod
-    def _from_json(cls, content: Document) -> Self:
+    def from_json(cls, content: Document) -> Self:
         stream = cls.__new__(cls)
         Stream.__init__(stream, Settings(**content["settings"]))
         stream._summary = summaries_from_json(content["summary"], stream.settings.kept, 1)

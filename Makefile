@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# A folder of real data sets for `make study`; see docs/benchmarks.md.
+DATA ?=
+
+.PHONY: demo test check docs wheel bench study
+
+demo: .venv/base
+	$(BIN)/tailsafe mean examples/rand_spending.csv spend
+
+test: .venv/test
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+check: .venv/test .venv/check
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/check
+	$(BIN)/mkdocs build --strict --quiet
+
+wheel: .venv/check
+	rm -rf dist
+	$(BIN)/python -m build
+	bash .ci/try-install "$(CURDIR)"/dist/*.whl
+
+bench: .venv/bench
+	$(BIN)/pip install --quiet --no-build-isolation hdmedians || echo "Skipping hdmedians: it needs a C compiler."
+	$(BIN)/python benchmarks/speed.py $(ONLY)
+
+study: .venv/bench
+	$(BIN)/python benchmarks/study.py $(if $(DATA),--data "$(DATA)") $(ONLY)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/test .venv/check .venv/bench: .venv/%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

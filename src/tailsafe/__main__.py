@@ -1,0 +1,6 @@
+"""`python -m tailsafe`."""
+
+from tailsafe.cli.app import main
+
+if __name__ == "__main__":
+    main()

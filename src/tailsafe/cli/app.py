@@ -1,0 +1,44 @@
+"""The `tailsafe` command. Commands import the library when they run, so `--help` is instant."""
+
+import atexit
+import gc
+import sys
+from typing import Annotated
+
+import typer
+
+import tailsafe
+from tailsafe.cli.mean import mean
+from tailsafe.cli.watch import watch
+
+BAD_INPUT = 2
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for command in (mean, watch):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Means, live monitoring, A/B tests and regression on heavy-tailed data."""
+    if version:
+        print(f"tailsafe {tailsafe.__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    # Imports make a million lasting objects. Scanning them costs a third of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    try:
+        app(prog_name="tailsafe")
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        from tailsafe.core.text import printable
+
+        message = str(error) or "out of memory"
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        print(f"Error: {printable(message)}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

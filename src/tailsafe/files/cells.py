@@ -1,0 +1,63 @@
+"""What every format is read into: the wanted columns as they stand, with their row numbers."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from tailsafe.core.types import Array, Ints
+
+LONGEST_LINE = 2**24  # Characters in a line, or in a quoted cell.
+BATCH_ROWS = 2**16  # For formats that are read a row at a time.
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a file cannot say about itself."""
+
+    format: Literal["csv", "jsonl", "parquet", "xlsx"] | None = None
+    encoding: str = "utf-8"
+    decimal: Literal[".", ","] | None = None
+    missing: Literal["skip", "zero"] = "skip"
+    sheet: str | None = None
+    totals: Literal["keep", "drop"] | None = None
+    skip_unlabelled: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            "a".encode(self.encoding)
+        except LookupError as error:
+            raise ValueError(f"--encoding {self.encoding!r} is not a text encoding") from error
+
+
+class FileError(ValueError):
+    """A file cannot be read without guessing. `row` is where, if the fault is in one row."""
+
+    def __init__(self, problem: str, row: int | None = None) -> None:
+        super().__init__(problem if row is None else f"row {row}{problem}")
+        self.row = row
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A batch without its blank rows. `delimiter` is empty unless it came from delimited text."""
+
+    columns: list[pa.Array]
+    rows: Ints
+    delimiter: str = ""
+
+    def where(self, keep: Array) -> "Cells":
+        mask = pa.array(keep)
+        return replace(self, columns=[c.filter(mask) for c in self.columns], rows=self.rows[keep])
+
+
+def batched(records: Iterable[tuple[int, list[str]]]) -> Iterator[Cells]:
+    """Gather rows, each with its number, into batches."""
+    records = iter(records)
+    while batch := list(itertools.islice(records, BATCH_ROWS)):
+        rows, cells = zip(*batch, strict=True)
+        columns = [pa.array(column, pa.string()) for column in zip(*cells, strict=True)]
+        yield Cells(columns, np.array(rows))

@@ -1,0 +1,47 @@
+"""Turn cells into the labels of groups, and into the ids of units."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tailsafe.blocks.labels import check_label_count
+from tailsafe.core import text
+from tailsafe.files.header import fold
+
+
+class LabelColumn:
+    """Gives spellings that differ only in case, padding or accents' encoding the first one seen."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._labels: dict[str, str] = {}
+        self._variants: dict[str, str] = {}
+
+    def convert(self, cells: pa.Array) -> pa.Array:
+        """The labels, with null for an empty cell. `NA` and `None` are labels like any other."""
+        encoded = pc.dictionary_encode(cells.cast(pa.string()))
+        labels = [self.label_for(spelling) for spelling in encoded.dictionary.to_pylist()]
+        check_label_count(len(self._labels))
+        return pa.array(labels, pa.string()).take(encoded.indices)
+
+    def label_for(self, spelling: str) -> str | None:
+        if not (key := fold(spelling)):
+            return None
+        label = self._labels.setdefault(key, spelling.strip())
+        if spelling.strip() != label:
+            self._variants[spelling] = label
+        return label
+
+    def notes(self) -> list[str]:
+        if not self._variants:
+            return []
+        spelling, label = next(iter(self._variants.items()))
+        return [
+            f"In column {self._name!r}, {text.counted(len(self._variants), 'other spelling')} "
+            f"joined an earlier label: {spelling!r} counts as {label!r}."
+        ]
+
+
+def unit_ids(cells: pa.Array) -> pa.Array:
+    """Ids exactly as written, with null for an empty cell."""
+    ids = cells.cast(pa.string())
+    return pc.if_else(pc.equal(pc.utf8_trim_whitespace(ids), ""), None, ids)

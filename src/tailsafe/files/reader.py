@@ -1,0 +1,145 @@
+"""One reader for every command: files in, batches of converted columns out."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from tailsafe.blocks.sources import Source, streamed
+from tailsafe.core import text
+from tailsafe.core.types import Floats
+from tailsafe.files.cells import Cells, FileError, ReadOptions
+from tailsafe.files.formats import STDIN, is_pipe, read_cells
+from tailsafe.files.header import fold
+from tailsafe.files.labels import LabelColumn, unit_ids
+from tailsafe.files.numbers import NumberColumn
+from tailsafe.files.totals import without_totals
+
+ROW = "\0row"  # The column of row numbers, under a name that no file uses.
+
+
+@dataclass
+class Reader:
+    """Reads the named columns. The first of `numbers` may be `""` for a file with one column.
+
+    A batch has the row numbers, then the numbers, labels, unit ids and raw cells, in that order.
+    """
+
+    paths: Sequence[str]
+    numbers: Sequence[str]
+    labels: Sequence[str] = ()
+    ids: Sequence[str] = ()
+    raw: Sequence[str] = ()
+    options: ReadOptions = field(default_factory=ReadOptions)
+    progress: Callable[[int], None] = lambda _: None
+    live: bool = False
+
+    def __post_init__(self) -> None:
+        self._names = [*self.numbers, *self.labels, *self.ids, *self.raw]
+        if len(set(map(fold, self._names))) < len(self._names):
+            raise ValueError(f"a column is named twice among {text.listed(self._names)}")
+        if len({os.path.realpath(path) for path in self.paths}) < len(self.paths):
+            raise ValueError(f"a file is named twice among {text.listed(self.paths)}")
+        self.label_columns = {name: LabelColumn(name) for name in self.labels}
+        self._zeroed = self._unlabelled = 0
+        self.delimiter = ""
+
+    def batches(self) -> Iterator[pa.Table]:
+        for path in self.paths:
+            batches = self._converted(path)
+            if self.options.totals != "keep" and not (self.live and is_pipe(path)):
+                batches = without_totals(batches, self.options.totals)
+            try:
+                yield from map(self._completed, batches)
+            except FileError as error:
+                name = "standard input" if path == STDIN else path
+                raise FileError(f"{name}{': ' if error.row is None else ', '}{error}") from error
+
+    def values(self) -> Iterator[Floats]:
+        """The first column of numbers alone."""
+        return (batch.column(1).to_numpy() for batch in self._not_empty())
+
+    def source(self, *, repeatable: bool = False) -> Source[pa.Table]:
+        """The batches as a source. For several passes, they are kept in a temporary file."""
+        if not repeatable:
+            return streamed(self._not_empty)
+        spool, batches = tempfile.TemporaryFile(), self._not_empty()  # noqa: SIM115
+        first = next(batches)
+        with pa.ipc.new_stream(spool, first.schema) as writer:
+            writer.write(first)
+            for batch in batches:
+                writer.write(batch)
+
+        def replay() -> Iterator[pa.Table]:
+            spool.seek(0)
+            return (pa.Table.from_batches([batch]) for batch in pa.ipc.open_stream(spool))
+
+        return streamed(replay)
+
+    def notes(self) -> list[str]:
+        """What the reader did to the data that the user should know, so far."""
+        notes = [note for column in self.label_columns.values() for note in column.notes()]
+        if self._zeroed:
+            notes.append(f"{text.counted(self._zeroed, 'missing value')} counted as 0.")
+        if self._unlabelled:
+            notes.append(f"{text.counted(self._unlabelled, 'row')} with no label skipped.")
+        return notes
+
+    def _not_empty(self) -> Iterator[pa.Table]:
+        has_value, rows = False, 0
+        for batch in self.batches():
+            has_value = has_value or not np.isnan(batch.column(1).to_numpy()).all()
+            rows += len(batch)
+            yield batch
+        if not has_value:
+            column = f"column {self.numbers[0]!r}" if self.numbers[0] else "the input"
+            raise FileError(
+                f"{column} has no values" + (f": all {rows:,} are missing" if rows else "")
+            )
+
+    def _converted(self, path: str) -> Iterator[pa.Table]:
+        wanted = self._names if self.numbers[0] else []
+        if len(wanted) < len(self._names) > 1:
+            raise FileError("name the column that holds the values")
+        numbers = [NumberColumn(name, self.options.decimal) for name in self.numbers]
+        for cells in read_cells(path, wanted, self.options, self.live, self.progress):
+            self.delimiter = cells.delimiter
+            try:
+                yield self._convert(cells, numbers)
+            except FileError as error:
+                if self.live:  # A pipe cannot be read again, so pass on the rows before the fault.
+                    yield self._convert(cells.where(cells.rows < error.row), numbers)
+                raise
+
+    def _convert(self, cells: Cells, numbers: list[NumberColumn]) -> pa.Table:
+        columns = iter(cells.columns)
+        arrays = [
+            *(column.convert(next(columns), cells.rows, cells.delimiter) for column in numbers),
+            *(self.label_columns[name].convert(next(columns)) for name in self.labels),
+            *(unit_ids(next(columns)) for _ in self.ids),
+            *(column.cast(pa.string()) for column in columns),
+        ]
+        return pa.table([cells.rows, *arrays], [ROW, *self._names])
+
+    def _completed(self, batch: pa.Table) -> pa.Table:
+        """Settle the rows that lack a label or a number."""
+        for name in (*self.labels, *self.ids):
+            if batch[name].null_count:
+                unlabelled = batch.filter(batch[name].is_null())
+                valued = np.flatnonzero(~np.isnan(unlabelled.column(1).to_numpy()))
+                if len(valued) and not self.options.skip_unlabelled:
+                    raise FileError(
+                        f" has a value but nothing in column {name!r}; "
+                        "pass --skip-unlabelled to leave such rows out",
+                        unlabelled[ROW][int(valued[0])].as_py(),
+                    )
+                self._unlabelled += len(unlabelled)
+                batch = batch.filter(batch[name].is_valid())
+        if self.options.missing == "zero":
+            values = batch.column(1).to_numpy()
+            self._zeroed += int(np.isnan(values).sum())
+            batch = batch.set_column(1, self.numbers[0], pa.array(np.nan_to_num(values)))
+        return batch

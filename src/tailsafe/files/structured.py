@@ -1,0 +1,124 @@
+"""Formats that name and type their own cells: Parquet, JSON Lines and xlsx."""
+
+import io
+import itertools
+import json
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tailsafe.core import extras, text
+from tailsafe.files.cells import BATCH_ROWS, Cells, FileError, ReadOptions, batched
+from tailsafe.files.header import HEAD_ROWS, find_header, fold, no_header, positions_in
+
+
+def read_parquet(stream: io.BufferedIOBase, wanted: list[str]) -> Iterator[Cells]:
+    import pyarrow.parquet
+
+    file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
+    names = _names_in(file.schema_arrow.names, wanted)
+    start = 1
+    for batch in file.iter_batches(4 * BATCH_ROWS, columns=list(set(names)), use_threads=False):
+        yield Cells([_plain(batch[name]) for name in names], np.arange(start, start + len(batch)))
+        start += len(batch)
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    """Numbers stay as they are, and anything else becomes text."""
+    kind = column.type
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        return column
+    if pa.types.is_duration(kind):
+        raise FileError(f"a column holds {kind}; convert it to a number of seconds first")
+    return column.cast(pa.string())
+
+
+def _names_in(names: list[str], wanted: list[str]) -> list[str]:
+    positions = positions_in(names, wanted) if wanted else [0] if len(names) == 1 else None
+    if positions is None:
+        raise no_header([names], wanted)
+    return [names[i] for i in positions]
+
+
+def read_json_lines(
+    chunks: Iterator[str], wanted: list[str], options: ReadOptions
+) -> Iterator[Cells]:
+    """One object per line. An absent key is a missing value, unless no line has it."""
+    # Numbers stay text, or the labels 1.1 and 1.10 would merge.
+    decode = json.JSONDecoder(
+        parse_float=lambda digits: digits.replace(".", options.decimal or "."),
+        parse_int=str,
+        parse_constant=str,
+    ).decode
+    spellings: dict[tuple[str, ...], list[str | None]] = {}
+    seen: dict[str, None] = {}
+
+    def cells_of(line: str, row: int) -> list[str]:
+        nonlocal wanted
+        try:
+            record = decode(line)
+        except (ValueError, RecursionError) as error:
+            raise FileError(f" is not a line of JSON: {error}", row) from error
+        record = record if isinstance(record, dict) else {"value": record}
+        if (keys := tuple(record)) not in spellings:
+            if len(spellings) > 1000:
+                spellings.clear()
+            seen.update(dict.fromkeys(keys if len(seen) < 10_000 else ()))
+            wanted = wanted or _names_in(list(keys), [])
+            found = (positions_in(list(keys), [name]) for name in wanted)
+            spellings[keys] = [keys[positions[0]] if positions else None for positions in found]
+        return [_cell_text(record.get(key), options) for key in spellings[keys]]
+
+    rows_above = 0
+    for chunk in chunks:
+        lines = chunk.split("\n")[:-1]
+        numbered = enumerate(lines, rows_above + 1)
+        yield from batched((row, cells_of(line, row)) for row, line in numbered if line.strip())
+        rows_above += len(lines)
+    if not seen or not set(map(fold, wanted)) <= set(map(fold, seen)):
+        raise no_header([list(seen)], wanted)
+
+
+def read_xlsx(
+    stream: io.BufferedIOBase, wanted: list[str], options: ReadOptions
+) -> Iterator[Cells]:
+    openpyxl = extras.require("openpyxl", "xlsx")
+    try:
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+    except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
+        raise FileError(f"it is not an xlsx workbook: {error}") from error
+    sheets = [
+        s for s in book.worksheets if options.sheet is None or fold(s.title) == fold(options.sheet)
+    ]
+    if not sheets:
+        raise FileError(
+            f"no sheet {options.sheet!r}; the sheets are {text.listed(book.sheetnames)}"
+        )
+    heads = {sheet: list(itertools.islice(_rows(sheet, options), HEAD_ROWS)) for sheet in sheets}
+    found = {s: header for s, rows in heads.items() if (header := find_header(rows, wanted))}
+    if not found:
+        raise no_header([row for rows in heads.values() for row in rows], wanted)
+    if len(found) > 1:
+        titles = text.listed([sheet.title for sheet in found])
+        raise FileError(f"the sheets {titles} all fit; choose one with --sheet")
+    [(sheet, header)] = found.items()
+    yield from batched(
+        (row, [cells[i] if i < len(cells) else "" for i in header.positions])
+        for row, cells in enumerate(_rows(sheet, options), 1)
+        if row > header.rows_above and any(map(str.strip, cells))
+    )
+
+
+def _rows(sheet: Any, options: ReadOptions) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # Some programs write a wrong size, which would hide rows.
+    for cells in sheet.iter_rows(values_only=True):
+        yield [_cell_text(cell, options) for cell in cells]
+
+
+def _cell_text(cell: object, options: ReadOptions) -> str:
+    if isinstance(cell, float):
+        return repr(cell).replace(".", options.decimal or ".")
+    return "" if cell is None else str(cell)

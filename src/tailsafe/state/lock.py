@@ -1,0 +1,27 @@
+"""Keep two processes from sharing one state file."""
+
+import contextlib
+import glob
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from tailsafe.state.documents import PathLike, StateError
+
+
+@contextlib.contextmanager
+def exclusive(path: PathLike) -> Iterator[None]:
+    """Hold `path` for this process. The system lets go when it ends, even by a kill."""
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise StateError(f"{path} cannot be saved, because its folder does not exist")
+    try:
+        held = FileLock(f"{target}.lock").acquire(blocking=False)
+    except Timeout as error:
+        raise StateError(f"{path} is in use by another process") from error
+    with held:
+        for draft in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.tmp"):
+            draft.unlink()  # Left by a process that was killed while it saved.
+        yield
