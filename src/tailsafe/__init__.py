@@ -16,6 +16,11 @@ _HOMES = {
     "means.results": ["Estimate", "Path"],
     "means.segments": ["SegmentMonitor"],
     "means.sequential": ["SequentialMedianOfMeans"],
+    "medians.selection": ["Selection", "select"],
+    "medians.geometric": ["geometric_median"],
+    "medians.vector": ["VectorEstimate", "vector_mean"],
+    "medians.fits": ["Fits", "median_of_fits"],
+    "medians.losses": ["minimize_loss"],
     "state.documents": ["StateError"],
 }
 _MODULES = ("bounds", "learn")
@@ -31,6 +36,14 @@ if TYPE_CHECKING:
     from tailsafe.means.results import Path as Path
     from tailsafe.means.segments import SegmentMonitor as SegmentMonitor
     from tailsafe.means.sequential import SequentialMedianOfMeans as SequentialMedianOfMeans
+    from tailsafe.medians.fits import Fits as Fits
+    from tailsafe.medians.fits import median_of_fits as median_of_fits
+    from tailsafe.medians.geometric import geometric_median as geometric_median
+    from tailsafe.medians.losses import minimize_loss as minimize_loss
+    from tailsafe.medians.selection import Selection as Selection
+    from tailsafe.medians.selection import select as select
+    from tailsafe.medians.vector import VectorEstimate as VectorEstimate
+    from tailsafe.medians.vector import vector_mean as vector_mean
     from tailsafe.state.documents import StateError as StateError
 else:
     __all__ = sorted([*_HOME_OF, "bounds"])

@@ -86,21 +86,26 @@ def refuse_infinity(summaries: Summaries, block: Array, name: str, start: int | 
 
 
 class _GroupSums(NamedTuple):
+    """Each group's sum over `n` rows in all, times a `factor` that keeps it from overflowing."""
+
     sums: Floats
     n: int
+    factor: float
 
     def merge(self, other: "_GroupSums") -> "_GroupSums":
-        return _GroupSums(self.sums + other.sums, self.n + other.n)
+        factor = min(self.factor, other.factor)
+        sums = self.sums * (factor / self.factor) + other.sums * (factor / other.factor)
+        return _GroupSums(sums, self.n + other.n, factor)
 
 
 def group_means(source: Source[Array], name: str, n_groups: int, seed: int) -> tuple[Floats, int]:
     """The mean of each group that got a row, along the first axis, and the number of rows."""
     add_up = functools.partial(_sum_groups, name=name, n_groups=n_groups, seed=seed)
-    sums, n = source.positioned().reduce(add_up, _GroupSums.merge)
+    sums, n, factor = source.positioned().reduce(add_up, _GroupSums.merge)
     sizes = dealing.group_sizes(n, n_groups, seed)
-    means = (sums[sizes > 0].T / sizes[sizes > 0]).T
-    small, large = means[..., 0], means[..., 1]
-    return small + large / _SAFE_FACTOR, n
+    if n < n_groups:
+        sums, sizes = sums[sizes > 0], sizes[sizes > 0]
+    return (sums.T / (sizes * factor)).T, n
 
 
 def present_group_means(
@@ -126,19 +131,17 @@ def present_group_means(
 
 
 def _sum_groups(block: Array, start: int | None, name: str, n_groups: int, seed: int) -> _GroupSums:
-    """Sums in two parts along a last axis: ordinary ones, and ones scaled down against overflow."""
     lanes = block.reshape(len(block), math.prod(block.shape[1:]))
     by_lane = lanes.strides[0] < lanes.strides[1]
     values = read_only(for_kernel(lanes.T[:, :, None] if by_lane else lanes[None]))
-    parts = np.zeros((n_groups, lanes.shape[1], 2))
-    for part, factor in enumerate((1.0, _SAFE_FACTOR)):
+    for factor in (1.0, _SAFE_FACTOR):
         sums = dealing.group_sums(values, start or 0, n_groups, seed, factor)
-        if part or np.abs(sums).max(initial=0) < 1e280:
-            parts[..., part] = sums[:, :, 0].T if by_lane else sums[0]
+        if sums.min(initial=0) > -1e280 and sums.max(initial=0) < 1e280:
             break
         if not np.isfinite(block).all():
             refuse_first(block, ~np.isfinite(block), name, start)
-    return _GroupSums(parts.reshape(n_groups, *block.shape[1:], 2), len(block))
+    by_group = sums[:, :, 0].T if by_lane else sums[0]
+    return _GroupSums(by_group.reshape(n_groups, *block.shape[1:]), len(block), factor)
 
 
 def shuffled(data: Any, name: str, axis: int | None, seed: int) -> Source[Array]:

@@ -16,6 +16,7 @@ Other = TypeVar("Other")
 Summary = TypeVar("Summary")
 
 BLOCK_CELLS = 2**21  # Long enough to hide a task's cost, and short enough to copy when needed.
+_FEWEST_ROWS = 256  # A block of wide rows must still be much larger than its summary.
 
 
 class Source(ABC, Generic[Block]):
@@ -74,7 +75,8 @@ def spans(n_rows: int, width: int = 1, cells: int = BLOCK_CELLS) -> list[slice]:
 
 def sliced(array: Array) -> Local[Array]:
     width = array.size // max(len(array), 1)
-    return Local(lambda: [(array[span], span.start) for span in spans(len(array), width)])
+    cuts = spans(len(array), width, max(BLOCK_CELLS, _FEWEST_ROWS * width))
+    return Local(lambda: [(array[span], span.start) for span in cuts])
 
 
 def streamed(batches: Callable[[], Iterable[Block]]) -> Local[Block]:

@@ -72,11 +72,11 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
         from tailsafe.cli.printing import discard_output
         from tailsafe.core.jit import on_first_compile
 
-        on_first_compile(lambda: print("Compiling, for the first run only...", file=sys.stderr))
         values = {k: v.value if isinstance(v, StrEnum) else v for k, v in values.items()}
         gathered = {name: {o.name: values.pop(o.name) for o in groups[name]} for name in groups}
         try:
-            command(**values, **gathered)
+            with on_first_compile(lambda: print("Compiling, this time only...", file=sys.stderr)):
+                command(**values, **gathered)
             sys.stdout.flush()
         except BrokenPipeError:
             discard_output()

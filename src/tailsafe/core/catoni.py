@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tailsafe.core.jit import compiled, vectorised
+from tailsafe.core.search import first_crossing
 from tailsafe.core.summary import Arrays, row
 from tailsafe.core.sums import Sums, moments, transformed
 from tailsafe.core.types import Floats
@@ -124,47 +125,27 @@ def log_add(a: float, b: float) -> float:
 
 
 @compiled
-def _log_wealth(extremes: Floats, bulk: Sums, mean: float, unit: float, bets: Bets) -> float:
+def _excess_wealth(mean: float, game: tuple[Floats, Sums, float, Bets, float]) -> float:
+    extremes, bulk, unit, bets, level = game
     n, total = len(extremes) + bulk.n, -math.inf
     for j in range(len(bets.rates)):
         gain = psi_sum(extremes, bulk, mean, bets.rates[j] * unit)
         total = log_add(total, bets.log_weights[j] + gain - n * bets.costs[j])
-    return total
+    return total - level
 
 
 @compiled
-def _nearest_rejected(
+def nearest_rejected(
     extremes: Floats, bulk: Sums, start: float, step: float, unit: float, bets: Bets, level: float
 ) -> float:
-    """The mean nearest `start`, on the side of `step`, whose wealth was seen to reach `level`."""
-    inner, short = start, level - _log_wealth(extremes, bulk, start, unit, bets)
-    if short <= 0:
-        return start
-    if _log_wealth(extremes, bulk, step * math.inf, unit, bets) < level:
+    """The mean nearest `start`, on the side of `step`, whose wealth was seen to reach `level`.
+
+    `unit` is `1 / spread` to bet that the values lie above the mean, and its negative for below.
+    """
+    game = (extremes, bulk, unit, bets, level)
+    if _excess_wealth(step * math.inf, game) < 0:
         return step * math.inf
-    tolerance = 1e-12 * abs(step)
-    while True:
-        outer = inner + step
-        spare = _log_wealth(extremes, bulk, outer, unit, bets) - level
-        if spare >= 0 or math.isinf(outer):
-            break
-        inner, short, step = outer, -spare, 2 * step
-    # False position, halving the stale end's value (the Illinois rule).
-    moved = 0
-    for _ in range(100):
-        if spare == 0 or math.isinf(outer) or abs(outer - inner) <= tolerance:
-            break
-        trial = inner + (outer - inner) * min(max(short / (short + spare), 1e-4), 1 - 1e-4)
-        if trial == inner or trial == outer:
-            trial = inner / 2 + outer / 2
-            if trial == inner or trial == outer:
-                break
-        excess = _log_wealth(extremes, bulk, trial, unit, bets) - level
-        if excess >= 0:
-            outer, spare, short, moved = trial, excess, short / 2 if moved > 0 else short, 1
-        else:
-            inner, short, spare, moved = trial, -excess, spare / 2 if moved < 0 else spare, -1
-    return outer
+    return first_crossing(_excess_wealth, game, start, step, 1e-12)
 
 
 @compiled
@@ -187,12 +168,12 @@ def catoni_intervals(
         start = bulk.pivot if bulk.n else middle
         side = 1.0 if psi_sum(extremes, bulk, start, rate[0] * unit) > 0 else -1.0
         free = Bets(rate, zero, zero)
-        root = _nearest_rejected(extremes, bulk, start, side * step, -side * unit, free, 0.0)
+        root = nearest_rejected(extremes, bulk, start, side * step, -side * unit, free, 0.0)
         estimate = min(max(root, extremes[0]), extremes[-1])
         bets = mixture if len(rates) else _bets(rate, zero, bound)
         out[0, i] = estimate
-        out[1, i] = _nearest_rejected(extremes, bulk, estimate, -step, unit, bets, level)
-        out[2, i] = _nearest_rejected(extremes, bulk, estimate, step, -unit, bets, level)
+        out[1, i] = nearest_rejected(extremes, bulk, estimate, -step, unit, bets, level)
+        out[2, i] = nearest_rejected(extremes, bulk, estimate, step, -unit, bets, level)
     return out
 
 

@@ -26,13 +26,16 @@ def vectorised(function: Kernel) -> Kernel:
     return _compile(function, fastmath={"reassoc", "contract"})
 
 
-def on_first_compile(callback: Callable[[], None]) -> None:
-    """Call `callback` once, when a kernel turns out not to be in the cache."""
+def inlined(function: Kernel) -> Kernel:
+    """Compile into each caller. Only so can a kernel take another as an argument, and be cached."""
+    return cast(Kernel, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def on_first_compile(callback: Callable[[], None]) -> Any:
+    """A context that calls `callback` once, when a kernel turns out not to be in the cache."""
     notify = functools.cache(callback)
-    listener = type(
-        "Notice", (event.Listener,), {"on_start": lambda *_: notify(), "on_end": lambda *_: None}
-    )
-    event.register("numba:compile", listener())
+    handlers = {"on_start": lambda *_: notify(), "on_end": lambda *_: None}
+    return event.install_listener("numba:compile", type("Notice", (event.Listener,), handlers)())
 
 
 def _compile(function: Kernel, fastmath: bool | set[str]) -> Kernel:

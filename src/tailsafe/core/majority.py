@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scipy import special
 
@@ -12,9 +12,9 @@ def tail(n_groups: int, count: int, chance: float) -> float:
     return float(special.bdtrc(count - 1, n_groups, chance))
 
 
-def tolerable_chance(n_groups: int, count: int, delta: float) -> float:
+def tolerable_chance(n_groups: int, count: Any, delta: float) -> Any:
     """The chance of failure per group at which `count` or more fail with probability `delta`."""
-    return float(special.betaincinv(count, n_groups - count + 1, delta))
+    return special.betaincinv(count, n_groups - count + 1, delta)
 
 
 def failures_needed(n_groups: int, outliers: int) -> int:
@@ -29,7 +29,9 @@ def failures_needed(n_groups: int, outliers: int) -> int:
 
 def cantelli_odds(n_groups: int, side_delta: float, outliers: int) -> float:
     """The `a` for which each group may overshoot on one side with probability `1 / (1 + a)`."""
-    return 1 / tolerable_chance(n_groups, failures_needed(n_groups, outliers), side_delta) - 1
+    return float(
+        1 / tolerable_chance(n_groups, failures_needed(n_groups, outliers), side_delta) - 1
+    )
 
 
 def best_odd_count(cost: Callable[[int], float], outliers: int = 0) -> int:

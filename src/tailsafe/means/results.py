@@ -1,43 +1,18 @@
 """What a mean returns: one estimate, or the path of a monitor."""
 
-import dataclasses
-import html
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 
 from tailsafe.core import text
+from tailsafe.core.result import Result, with_notes
 from tailsafe.core.types import Floats, Guarantee, Ints
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Number = TypeVar("Number", float, Floats)
-
-
-class Result:
-    """Prints as plain text, in a terminal or a notebook, and converts to a dictionary."""
-
-    def to_dict(self) -> dict[str, Any]:
-        """The fields by name, as plain Python values."""
-        fields = dataclasses.fields(self)  # type: ignore[arg-type]
-        return {field.name: _plain(getattr(self, field.name)) for field in fields}
-
-    def _repr_html_(self) -> str:
-        return f'<pre style="white-space: pre-wrap">{html.escape(repr(self))}</pre>'
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Result):
-        return value.to_dict()
-    if isinstance(value, tuple):
-        return [_plain(item) for item in value]
-    return value.tolist() if isinstance(value, np.ndarray) else value
-
-
-def with_notes(lines: list[str], notes: tuple[str, ...]) -> str:
-    return "\n".join([*lines, *(f"Note: {note}" for note in notes)])
 
 
 @dataclass(frozen=True, repr=False)
