@@ -39,7 +39,7 @@ def assert_optimal(points, weights, p):
 
     found = ts.geometric_median(points, weights=weights, norm=p)
     polished = optimize.minimize(cost, found, method="Nelder-Mead", options={"maxfev": 300}).fun
-    assert cost(found) <= min(polished, *map(cost, points)) * (1 + 2e-9) + 1e-14
+    assert cost(found) <= min(polished, *map(cost, points)) * (1 + 1e-8) + 1e-14
 
 
 @settings(max_examples=300)

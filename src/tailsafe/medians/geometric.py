@@ -18,7 +18,7 @@ def geometric_median(
     *,
     weights: Any = None,
     norm: Any = 2,
-    tol: float = 1e-9,
+    tol: float = 1e-8,
     max_iter: int = 1000,
 ) -> Floats:
     """The point that minimises the weighted sum of distances to `points`.

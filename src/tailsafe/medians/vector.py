@@ -16,7 +16,7 @@ from tailsafe.core.types import Floats, Guarantee, Seed
 from tailsafe.medians.geometric import geometric_median
 from tailsafe.medians.selection import select
 
-_TOL = 1e-9  # The solver's gap, which the radius allows for.
+_TOL = 1e-8  # The solver's gap, which the radius allows for.
 _FALSE_REFUSAL = 2e-7  # The chance of refusing a true bound, as for `sigma`.
 
 
