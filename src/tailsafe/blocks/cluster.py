@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import dask
+import dask.array
 
 from tailsafe.blocks.sources import Block, Other, Source, Summary
 
@@ -59,6 +60,30 @@ def _summarise(
 
 def _merge(merge: Callable[[Summary, Summary], Summary], *summaries: Summary) -> Summary:
     return functools.reduce(merge, summaries)
+
+
+def zipped(first: Any, *others: Any) -> Partitions[tuple[Any, ...]]:
+    """The matching row partitions of several collections. None stays None."""
+    head = partitioned(first)
+    columns = [head.parts]
+    for other in others:
+        if other is not None and head.lengths and not hasattr(other, "to_dask_array"):
+            other = dask.array.asarray(other).rechunk({0: tuple(head.lengths)})
+        if other is not None and not hasattr(other, "to_delayed"):
+            raise TypeError(
+                f"a Dask X needs Dask collections beside it, got {type(other).__name__}"
+            )
+        columns.append([None] * len(head.parts) if other is None else partitioned(other).parts)
+        if len(columns[-1]) != len(head.parts):
+            raise ValueError(
+                f"X has {len(head.parts)} partitions, but another argument has {len(columns[-1])}"
+            )
+    parts = [dask.delayed(_together)(*row) for row in zip(*columns, strict=True)]
+    return Partitions(parts, head.positioned().lengths)
+
+
+def _together(*parts: Any) -> tuple[Any, ...]:
+    return parts
 
 
 def partitioned(data: Any) -> Partitions[Any]:

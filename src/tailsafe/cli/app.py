@@ -8,13 +8,14 @@ from typing import Annotated
 import typer
 
 import tailsafe
+from tailsafe.cli.fit import fit
 from tailsafe.cli.mean import mean
 from tailsafe.cli.watch import watch
 
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (mean, watch):
+for command in (mean, watch, fit):
     app.command()(command)
 
 

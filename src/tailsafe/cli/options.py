@@ -54,6 +54,7 @@ Inputs = Annotated[
     ),
 ]
 Method = Annotated[_choice("auto", "median-of-means"), Option(help="The estimator.")]  # type: ignore[valid-type]
+FitMethod = Annotated[_choice("refit", "geometric-median", "select"), Option(help="The estimator.")]  # type: ignore[valid-type]
 Groups = Annotated[int | None, Option("--n-groups", help="The number of groups for a median.")]
 Anytime = Annotated[bool, Option("--anytime", help="Allow looking again as the data grow.")]
 Unit = Annotated[str | None, Option(metavar="COL", help="Rows that share this id count as one.")]

@@ -40,6 +40,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: in
     print("\n".join(text.table(header, rows, labels)))
 
 
+def save_table(table: Any, path: Path | None) -> None:
+    if path:
+        from tailsafe.files.export import write_table
+
+        write_table(table, path)
+
+
 def save_plot(axes: Any, path: Path) -> None:
     axes.figure.savefig(path, dpi=150, bbox_inches="tight")
     print(f"Wrote {text.printable(path)}", file=sys.stderr)

@@ -53,3 +53,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1)
         return cell + gap if i < labels else gap + cell
 
     return ["  ".join(padded(i, cell) for i, cell in enumerate(row)).rstrip() for row in grid]
+
+
+def in_order(labels: Iterable[str]) -> list[str]:
+    """Sorted as numbers if they all are, and otherwise as text, whatever the case."""
+    labels = list(labels)
+    try:
+        return sorted(labels, key=lambda label: (float(label), label))
+    except ValueError:
+        return sorted(labels, key=str.casefold)

@@ -34,7 +34,7 @@ def length(vector: Floats) -> float:
     total = _dot(vector, vector)
     if 1e-280 < total < math.inf or math.isnan(total):
         return math.sqrt(total)
-    largest = np.abs(vector).max()
+    largest = np.abs(vector).max() if len(vector) else 0.0
     return largest * math.sqrt(_dot(vector / largest, vector / largest)) if largest else 0.0
 
 

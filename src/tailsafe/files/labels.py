@@ -31,6 +31,10 @@ class LabelColumn:
             self._variants[spelling] = label
         return label
 
+    @property
+    def labels(self) -> list[str]:
+        return list(self._labels.values())
+
     def notes(self) -> list[str]:
         if not self._variants:
             return []

@@ -26,8 +26,14 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _OTHER = {".": ",", ",": "."}
 
 
-class NotANumberError(FileError):
-    """A cell is text under either decimal mark."""
+def is_mostly_text(cells: pa.Array) -> bool:
+    """Whether a column holds labels. A stray word among numbers is a fault, not a category."""
+    if cells.type != pa.string():
+        return False
+    folded = pc.utf8_lower(pc.utf8_trim_whitespace(cells.drop_null()))
+    present = folded.filter(pc.invert(pc.is_in(folded, pa.array(MISSING))))
+    numeric = rf"^[-+(\x{{2212}}{_CURRENCIES} ]*\.?\d[\d.,{_GAPS}]*(e[-+]?\d+)?[ {_CURRENCIES})%]*$|^(true|false)$"
+    return 2 * int(_flags(pc.match_substring_regex(present, numeric)).sum()) < len(present)
 
 
 class NumberColumn:
@@ -44,11 +50,13 @@ class NumberColumn:
     def convert(self, cells: pa.Array, rows: Ints, delimiter: str = "") -> Floats:
         """The cells as floats, with NaN for the missing ones."""
 
-        def refuse(bad: Array, problem: str, kind: type[FileError] = FileError) -> None:
+        def refuse(bad: Array, problem: str) -> None:
             if bad.any():
                 i = int(bad.argmax())
                 column = f", column {self._name!r}" if self._name else ""
-                raise kind(f"{column}: {reprlib.repr(cells[i].as_py())} {problem}", int(rows[i]))
+                raise FileError(
+                    f"{column}: {reprlib.repr(cells[i].as_py())} {problem}", int(rows[i])
+                )
 
         if cells.type != pa.string():
             values = cells.cast(pa.float64(), safe=False)
@@ -89,7 +97,7 @@ class NumberColumn:
         text = self._without_decoration(text, refuse)
         fits = {mark: _flags(pc.match_substring_regex(text, p)) for mark, p in _PATTERNS.items()}
         present = _flags(text.is_valid())
-        refuse(present & ~fits["."] & ~fits[","], "is not a number", NotANumberError)
+        refuse(present & ~fits["."] & ~fits[","], "is not a number")
         if self._given is None and delimiter != ";":  # There, 23.149 always has a decimal point.
             fits[","] &= ~(fits["."] & _flags(pc.match_substring(text, ".")))
         if self._mark is None and (telling := fits["."] != fits[","]).any():

@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from tailsafe.blocks.sources import Source, streamed
 from tailsafe.core import text
-from tailsafe.core.types import Floats
+from tailsafe.core.types import Floats, Ints
 from tailsafe.files.cells import Cells, FileError, ReadOptions
 from tailsafe.files.formats import STDIN, is_pipe, read_cells
 from tailsafe.files.header import fold
 from tailsafe.files.labels import LabelColumn, unit_ids
-from tailsafe.files.numbers import NumberColumn
+from tailsafe.files.numbers import NumberColumn, is_mostly_text
 from tailsafe.files.totals import without_totals
 
 ROW = "\0row"  # The column of row numbers, under a name that no file uses.
@@ -25,35 +25,43 @@ ROW = "\0row"  # The column of row numbers, under a name that no file uses.
 class Reader:
     """Reads the named columns. The first of `numbers` may be `""` for a file with one column.
 
-    A batch has the row numbers, then the numbers, labels, unit ids and raw cells, in that order.
+    A batch has the row numbers, then the numbers, labels, unit ids and features, in that order.
+    A feature is a number or a label, whichever most of its first cells are, unless it is one of
+    the `categories`.
     """
 
     paths: Sequence[str]
     numbers: Sequence[str]
     labels: Sequence[str] = ()
     ids: Sequence[str] = ()
-    raw: Sequence[str] = ()
+    features: Sequence[str] = ()
+    categories: Sequence[str] = ()
     options: ReadOptions = field(default_factory=ReadOptions)
     progress: Callable[[int], None] = lambda _: None
     live: bool = False
 
     def __post_init__(self) -> None:
-        self._names = [*self.numbers, *self.labels, *self.ids, *self.raw]
+        self._names = [*self.numbers, *self.labels, *self.ids, *self.features]
         if len(set(map(fold, self._names))) < len(self._names):
             raise ValueError(f"a column is named twice among {text.listed(self._names)}")
         if len({os.path.realpath(path) for path in self.paths}) < len(self.paths):
             raise ValueError(f"a file is named twice among {text.listed(self.paths)}")
         self.label_columns = {name: LabelColumn(name) for name in self.labels}
         self._zeroed = self._unlabelled = 0
-        self.delimiter = ""
+        self._is_text: dict[str, bool] = {}
+        self._first_positions: list[int] = []
 
     def batches(self) -> Iterator[pa.Table]:
+        position = 0
         for path in self.paths:
+            self._first_positions.append(position)
             batches = self._converted(path)
             if self.options.totals != "keep" and not (self.live and is_pipe(path)):
                 batches = without_totals(batches, self.options.totals)
             try:
-                yield from map(self._completed, batches)
+                for batch in map(self._completed, batches):
+                    position += len(batch)
+                    yield batch
             except FileError as error:
                 name = "standard input" if path == STDIN else path
                 raise FileError(f"{name}{': ' if error.row is None else ', '}{error}") from error
@@ -78,6 +86,16 @@ class Reader:
             return (pa.Table.from_batches([batch]) for batch in pa.ipc.open_stream(spool))
 
         return streamed(replay)
+
+    def locate(self, source: Source[pa.Table], positions: Ints) -> list[tuple[str, int]]:
+        """The file and the row number at each position of a repeatable source."""
+        rows, start = np.zeros(len(positions), np.int64), 0
+        for batch in source:
+            here = (positions >= start) & (positions < start + len(batch))
+            rows[here] = batch[ROW].to_numpy()[positions[here] - start]
+            start += len(batch)
+        files = np.searchsorted(self._first_positions, positions, "right") - 1
+        return [(self.paths[file], row) for file, row in zip(files, rows.tolist(), strict=True)]
 
     def notes(self) -> list[str]:
         """What the reader did to the data that the user should know, so far."""
@@ -104,9 +122,10 @@ class Reader:
         wanted = self._names if self.numbers[0] else []
         if len(wanted) < len(self._names) > 1:
             raise FileError("name the column that holds the values")
-        numbers = [NumberColumn(name, self.options.decimal) for name in self.numbers]
+        numbers = {name: NumberColumn(name, self.options.decimal) for name in self._names}
         for cells in read_cells(path, wanted, self.options, self.live, self.progress):
-            self.delimiter = cells.delimiter
+            if len(cells.rows) == 0:
+                continue
             try:
                 yield self._convert(cells, numbers)
             except FileError as error:
@@ -114,14 +133,19 @@ class Reader:
                     yield self._convert(cells.where(cells.rows < error.row), numbers)
                 raise
 
-    def _convert(self, cells: Cells, numbers: list[NumberColumn]) -> pa.Table:
-        columns = iter(cells.columns)
-        arrays = [
-            *(column.convert(next(columns), cells.rows, cells.delimiter) for column in numbers),
-            *(self.label_columns[name].convert(next(columns)) for name in self.labels),
-            *(unit_ids(next(columns)) for _ in self.ids),
-            *(column.cast(pa.string()) for column in columns),
-        ]
+    def _convert(self, cells: Cells, numbers: dict[str, NumberColumn]) -> pa.Table:
+        arrays = []
+        for name, column in zip(self._names, cells.columns, strict=True):
+            if name in self.features and name not in self._is_text:
+                self._is_text[name] = name in self.categories or is_mostly_text(column)
+                if self._is_text[name]:
+                    self.label_columns[name] = LabelColumn(name)
+            if name in self.label_columns:
+                arrays.append(self.label_columns[name].convert(column))
+            elif name in self.ids:
+                arrays.append(unit_ids(column))
+            else:
+                arrays.append(numbers[name].convert(column, cells.rows, cells.delimiter))
         return pa.table([cells.rows, *arrays], [ROW, *self._names])
 
     def _completed(self, batch: pa.Table) -> pa.Table:

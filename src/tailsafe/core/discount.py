@@ -1,0 +1,85 @@
+"""Weights that stop a few rows from carrying a fit. Everything here is tuned by simulation."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from tailsafe.core.clipping import clip_level
+from tailsafe.core.jit import compiled
+from tailsafe.core.types import Floats
+from tailsafe.core.weiszfeld import length
+
+SURPRISE = math.log(100)  # The defaults are tuned for the error's 99% quantile.
+USUAL_GROUPS = 15
+SAFE_GROUPS = 11  # With fewer, five wild rows can spoil half of them.
+_MARGIN = 1.6  # Times the clip level: less would start to discount rare categories on clean data.
+_ORDINARY = 5.0  # In root mean squares: a smaller row is never discounted, nor taken for garbage.
+NEGLIGIBLE = 0.03  # A fit that interpolates ignores weights, so rows with a smaller root are cut.
+_WILD_ROW = 10.0  # Times the 90% quantile of the rows' norms.
+_GUARD = 3.0  # In pilot radii. The pilot's error bound then holds with 25 in place of 9.
+
+
+def group_count(n: int, rows_per_group: float, n_differing: int) -> int:
+    """An odd number of groups, each with enough rows, and with some that are not tied."""
+    most = int(min(USUAL_GROUPS, n / rows_per_group, n_differing / 3))
+    return max((most - 1) | 1, 1)
+
+
+def clip_budget(wanted: float, n_differing: int) -> float:
+    """The cap keeps the few informative rows of mostly tied data from being clipped away."""
+    return max(1.0, min(wanted, n_differing / 4))
+
+
+@compiled
+def size_limit(
+    sizes: Floats, rest: float, n: int, budget: float, outliers: int
+) -> tuple[float, float]:
+    """The size above which a row is discounted, and the size from which it is dropped as garbage.
+
+    `sizes` are the largest rows' sizes in rising order, and `rest` is the root of the sum of
+    squares of all the others.
+    """
+    kept = len(sizes) - min(outliers, len(sizes))
+    garbage = math.inf
+    if kept < len(sizes):
+        typical = math.hypot(rest, length(sizes[:kept])) / math.sqrt(max(n - outliers, 1))
+        while kept < len(sizes) and sizes[kept] <= _ORDINARY * typical:
+            kept += 1
+        garbage = sizes[kept] if kept < len(sizes) else math.inf
+    unclipped = max(kept - (math.ceil(budget) - 1), 0)
+    rest = math.hypot(rest, length(sizes[:unclipped]))
+    level = clip_level(sizes[unclipped:kept][::-1].copy(), rest, budget)
+    return level * max(_MARGIN, _ORDINARY * math.sqrt(budget / n)), garbage
+
+
+def root_weights(sizes: Floats, limit: float, garbage: float = math.inf) -> Floats:
+    """Square roots of `min(1, limit**2 / size**2)`. A row's pull falls as it grows wilder."""
+    roots = np.ones(len(sizes))
+    over = sizes > limit
+    roots[over] = limit / sizes[over]
+    roots[sizes >= garbage] = 0.0
+    return roots
+
+
+def excess_norms(squared_norms: Floats) -> Floats:
+    """A stand-in for the root of leverage: 1, except for rows far larger than the others."""
+    norms = np.sqrt(np.fmin(np.abs(squared_norms), 1e300))
+    usual = _WILD_ROW * np.quantile(norms[norms > 0], 0.9, method="lower") if norms.any() else 1.0
+    return np.asarray(np.maximum(norms / usual, 1.0))
+
+
+def guarded(
+    fit: Floats, pilot: Floats, pilot_radius: float, radius: Callable[[Floats], float]
+) -> Floats:
+    """The fit, moved toward the pilot until a majority of the groups are near it."""
+    if radius(fit) <= _GUARD * pilot_radius:
+        return fit
+    for _ in range(1100):  # Halve first: a wild fit may be 1e300 radii away.
+        if radius(nearer := pilot + (fit - pilot) / 2) <= _GUARD * pilot_radius:
+            break
+        fit = nearer
+    for _ in range(20):
+        middle = (nearer + fit) / 2
+        nearer, fit = (middle, fit) if radius(middle) <= _GUARD * pilot_radius else (nearer, middle)
+    return nearer

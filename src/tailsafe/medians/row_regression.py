@@ -1,0 +1,117 @@
+"""Regression through a solver that takes the rows themselves: for wide or sparse data, and Lasso."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from tailsafe.blocks.design import Rows
+from tailsafe.core import dealing, discount
+from tailsafe.core.selection import choose
+from tailsafe.core.types import Floats, Ints
+from tailsafe.medians.linear import (
+    Grouping,
+    LinearFit,
+    discounted,
+    median_shares,
+    prediction_coordinates,
+)
+
+_ROUNDS = 3  # Each is a full solve, and later ones are skipped once the weights settle.
+
+
+@dataclass(frozen=True)
+class RowModel:
+    """`solve(X, y, weights, share)` fits rows that carry that share of the data's weight.
+
+    `norm` compares group fits: by each group's predictions (Algorithm 4), by the whole sample's, or
+    by the coefficients alone (Theorem 24).
+    """
+
+    solve: Callable[[Any, Floats, Floats | None, float], tuple[Floats, float]]
+    has_intercept: bool
+    unknowns: float
+    ridge: float = 0.0
+    norm: Literal["group", "whole-sample", "coefficients"] = "group"
+
+
+def fit_rows(rows: Rows, model: RowModel, grouping: Grouping) -> LinearFit:
+    weights = rows.weights if len(rows.weights) else np.ones(len(rows))
+    used = np.flatnonzero(weights)
+    y = rows.y[used]
+    n_differing = np.count_nonzero(y != np.quantile(y, 0.5, method="lower"))
+    if grouping.method == "refit":
+        budget = discount.clip_budget(rows.X.shape[1] + 1 + discount.SURPRISE, int(n_differing))
+        return _refit(rows, weights, model, budget, grouping.outliers)
+    k = grouping.count(len(used), model.unknowns, int(n_differing), strict=True)
+    coefs, intercepts, shares = _fit_groups(rows, weights, model, k, grouping)
+    return LinearFit(shares @ coefs, float(shares @ intercepts), k)
+
+
+def _fit_groups(
+    rows: Rows, weights: Floats, model: RowModel, k: int, grouping: Grouping
+) -> tuple[Floats, Floats, Floats]:
+    """Each group's coefficients and intercept, and its share in the answer."""
+    used = np.flatnonzero(weights)
+    groups = [used[hand] for hand in dealing.members(0, len(used), k, grouping.seed)]
+    fits = [
+        _solve(rows, weights, model, group, weights[group].sum() / weights.sum())
+        for group in groups
+    ]
+    coefs, intercepts = map(np.array, zip(*fits, strict=True))
+    distances = cdist(coefs, coefs)
+    if model.norm == "coefficients" and grouping.method == "geometric-median":
+        return coefs, intercepts, median_shares(coefs)
+    if model.norm != "coefficients":
+        predictions = (rows.X @ coefs.T + intercepts).T
+        if grouping.method == "geometric-median":
+            return coefs, intercepts, median_shares(prediction_coordinates(predictions[:, used]))
+        distances = model.ridge / weights.sum() * distances**2
+        for j, group in enumerate(groups):
+            judges = group if model.norm == "group" else used
+            gaps = predictions[:, judges] - predictions[j, judges]
+            distances[:, j] += np.average(gaps**2, axis=1, weights=weights[judges])
+    return coefs, intercepts, np.eye(k)[choose([distances])[0]]
+
+
+def _solve(
+    rows: Rows, weights: Floats, model: RowModel, chosen: Ints, share: float
+) -> tuple[Floats, float]:
+    part = rows if len(chosen) == len(rows) else rows[chosen]
+    return model.solve(part.X, part.y, None if (weights == 1).all() else weights[chosen], share)
+
+
+def _refit(rows: Rows, weights: Floats, model: RowModel, budget: float, outliers: int) -> LinearFit:
+    """Groups of wide data fit too poorly to be a pilot, so this starts from the target's median."""
+    n, leverage = np.count_nonzero(weights), discount.excess_norms(_squared_norms(rows.X))
+    scale = np.sqrt(weights) * leverage
+    centre = np.median(rows.y[weights > 0])
+    rounding = 1e-7 * math.sqrt(n) * float(np.median(np.abs(rows.y - centre) * np.sqrt(weights)))
+    residuals = rows.y - centre
+    roots = np.full(len(rows), np.nan)
+    for remaining in range(_ROUNDS, -1, -1):
+        sizes = np.abs(residuals) * scale
+        limit, garbage = discount.size_limit(np.sort(sizes), rounding, int(n), budget, outliers)
+        proposed = discount.root_weights(sizes, limit, garbage)
+        proposed[proposed < discount.NEGLIGIBLE] = 0.0
+        if remaining == 0 or np.abs(proposed - roots).max() <= 0.1:
+            break
+        roots = proposed
+        refit_weights = weights * roots**2
+        coef, intercept = _solve(rows, refit_weights, model, np.flatnonzero(refit_weights), 1.0)
+        residuals = rows.y - rows.X @ coef - intercept
+    if model.has_intercept and roots.min() < 1:
+        mild = discount.root_weights(sizes, limit * math.sqrt(budget), garbage)
+        intercept += float(np.average(residuals, weights=weights * mild**2))
+    return LinearFit(coef, intercept, 1, *discounted(np.arange(len(rows)), roots))
+
+
+def _squared_norms(X: Any) -> Floats:
+    with np.errstate(over="ignore"):
+        squares = (
+            X.multiply(X).sum(axis=1) if hasattr(X, "multiply") else np.einsum("ij,ij->i", X, X)
+        )
+    return np.ravel(squares).astype(np.float64)
