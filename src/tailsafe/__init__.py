@@ -21,6 +21,12 @@ _HOMES = {
     "medians.vector": ["VectorEstimate", "vector_mean"],
     "medians.fits": ["Fits", "median_of_fits"],
     "medians.losses": ["minimize_loss"],
+    "means.compare": ["compare"],
+    "means.comparison": ["Comparison", "Experiment"],
+    "means.experiment": ["compare_by"],
+    "means.by_segment": ["mean_by", "plot_segments"],
+    "report.diagnosis": ["Diagnosis", "diagnose"],
+    "report.backtest": ["Backtest", "backtest"],
     "state.documents": ["StateError"],
 }
 _MODULES = ("bounds", "learn")
@@ -29,6 +35,12 @@ _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 if TYPE_CHECKING:
     from tailsafe import bounds as bounds
     from tailsafe.means.batch import mean as mean
+    from tailsafe.means.by_segment import mean_by as mean_by
+    from tailsafe.means.by_segment import plot_segments as plot_segments
+    from tailsafe.means.compare import compare as compare
+    from tailsafe.means.comparison import Comparison as Comparison
+    from tailsafe.means.comparison import Experiment as Experiment
+    from tailsafe.means.experiment import compare_by as compare_by
     from tailsafe.means.grouped import median_of_means as median_of_means
     from tailsafe.means.monitor import MeanMonitor as MeanMonitor
     from tailsafe.means.planning import samples_needed as samples_needed
@@ -44,6 +56,10 @@ if TYPE_CHECKING:
     from tailsafe.medians.selection import select as select
     from tailsafe.medians.vector import VectorEstimate as VectorEstimate
     from tailsafe.medians.vector import vector_mean as vector_mean
+    from tailsafe.report.backtest import Backtest as Backtest
+    from tailsafe.report.backtest import backtest as backtest
+    from tailsafe.report.diagnosis import Diagnosis as Diagnosis
+    from tailsafe.report.diagnosis import diagnose as diagnose
     from tailsafe.state.documents import StateError as StateError
 else:
     __all__ = sorted([*_HOME_OF, "bounds"])

@@ -38,6 +38,10 @@ class Source(ABC, Generic[Block]):
         """This source, certain to give positions, which on a cluster may take a pass to find."""
         return self
 
+    def cached(self) -> "Source[Block]":
+        """This source, with its conversions done once for several passes if it is in memory."""
+        return self
+
     def __iter__(self) -> Iterator[Block]:
         raise TypeError(
             "this method reads the rows in order, so it cannot run on a Dask collection"
@@ -50,6 +54,7 @@ class Local(Source[Block]):
 
     blocks: Callable[[], Iterable[tuple[Any, int]]]
     convert: Callable[[Any], Block] = lambda block: block
+    in_memory: bool = True
 
     def reduce(
         self,
@@ -60,7 +65,13 @@ class Local(Source[Block]):
         return functools.reduce(merge, summaries)
 
     def map(self, convert: Callable[[Block], Other]) -> "Local[Other]":
-        return Local(self.blocks, lambda block: convert(self.convert(block)))
+        return Local(self.blocks, lambda block: convert(self.convert(block)), self.in_memory)
+
+    def cached(self) -> "Local[Block]":
+        if not self.in_memory:
+            return self
+        blocks = list(map_in_order(lambda block: (self.convert(block[0]), block[1]), self.blocks()))
+        return Local(lambda: blocks)
 
     def __iter__(self) -> Iterator[Block]:
         return (self.convert(block) for block, _ in self.blocks())
@@ -88,7 +99,7 @@ def streamed(batches: Callable[[], Iterable[Block]]) -> Local[Block]:
             yield batch, start
             start += len(batch)  # type: ignore[arg-type]
 
-    return Local(blocks)
+    return Local(blocks, in_memory=False)
 
 
 def vector_source(data: Any, name: str, hint: str = "") -> Source[Array]:

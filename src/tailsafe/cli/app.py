@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 import tailsafe
+from tailsafe.cli.check import check
+from tailsafe.cli.compare import compare
 from tailsafe.cli.fit import fit
 from tailsafe.cli.mean import mean
 from tailsafe.cli.watch import watch
@@ -15,7 +17,7 @@ from tailsafe.cli.watch import watch
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (mean, watch, fit):
+for command in (mean, watch, compare, check, fit):
     app.command()(command)
 
 

@@ -66,7 +66,7 @@ def one_look_rate(n: float, level: float, bound: Bound) -> float:
 
 
 @compiled
-def _bets(rates: Floats, log_weights: Floats, bound: Bound) -> Bets:
+def priced(rates: Floats, log_weights: Floats, bound: Bound) -> Bets:
     costs = np.empty(len(rates))
     for j in range(len(rates)):
         costs[j] = math.log1p(bound.curvature * rates[j] ** bound.power)
@@ -154,7 +154,7 @@ def catoni_intervals(
 ) -> Floats:
     """Rows of estimates, lower limits and upper limits. With no `rates`, for a single look."""
     out = np.empty((3, len(summaries[0])))
-    mixture = _bets(rates, log_weights, bound)
+    mixture = priced(rates, log_weights, bound)
     for i in range(out.shape[1]):
         extremes, bulk = row(summaries, i)
         n = len(extremes) + bulk.n
@@ -170,7 +170,7 @@ def catoni_intervals(
         free = Bets(rate, zero, zero)
         root = nearest_rejected(extremes, bulk, start, side * step, -side * unit, free, 0.0)
         estimate = min(max(root, extremes[0]), extremes[-1])
-        bets = mixture if len(rates) else _bets(rate, zero, bound)
+        bets = mixture if len(rates) else priced(rate, zero, bound)
         out[0, i] = estimate
         out[1, i] = nearest_rejected(extremes, bulk, estimate, -step, unit, bets, level)
         out[2, i] = nearest_rejected(extremes, bulk, estimate, step, -unit, bets, level)

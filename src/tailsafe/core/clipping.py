@@ -126,6 +126,33 @@ def reach(quantile: float, error: float, lean: float) -> float:
 
 
 @compiled
+def quantile_at(distance: float, error: float, lean: float) -> float:
+    """The quantile at which `reach` equals `distance`. A negative distance gives a negative one."""
+    if distance > 0 and lean > 0:
+        error = math.hypot(error, math.sqrt(distance) * math.sqrt(_LEAN_WEIGHT * lean))
+    return distance / error if distance and error < math.inf else 0.0
+
+
+@compiled
+def windows(summaries: Arrays, budget: float, outliers: int) -> Floats:
+    """Rows of floors, centres and ceilings."""
+    out = np.empty((3, len(summaries[0])))
+    for i in range(out.shape[1]):
+        extremes, bulk = row(summaries, i)
+        out[0, i], out[1, i], out[2, i], _ = find_window(extremes, bulk, budget, outliers)
+    return out
+
+
+@compiled
+def differing_counts(summaries: Arrays, outliers: int) -> Floats:
+    counts = np.empty(len(summaries[0]))
+    for i in range(len(counts)):
+        extremes, bulk = row(summaries, i)
+        counts[i] = count_differing(pulled_in(extremes, outliers), bulk)
+    return counts
+
+
+@compiled
 def clipped_intervals(summaries: Arrays, quantiles: Floats, budget: float, outliers: int) -> Floats:
     """Rows of estimates, lower limits and upper limits, with a column for each summary."""
     out = np.empty((3, len(quantiles)))

@@ -14,7 +14,11 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """The fields by name, as plain Python values."""
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
-        return {field.name: _plain(getattr(self, field.name)) for field in fields}
+        return {
+            field.name: _plain(getattr(self, field.name))
+            for field in fields
+            if field.name[0] != "_"
+        }
 
     def _repr_html_(self) -> str:
         return f'<pre style="overflow-x: auto">{html.escape(repr(self))}</pre>'

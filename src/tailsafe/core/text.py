@@ -13,7 +13,7 @@ def round_together(estimate: float, low: float, high: float) -> list[str]:
 def number(value: float, gap: float | None = None) -> str:
     """To three digits of `gap`, or else to six of its own."""
     if gap is None or not math.isfinite(value):
-        return f"{value:z.6g}"
+        return f"{value:.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:z.6g}"
     decimals = 2 - math.floor(math.log10(gap))
     if decimals > 9 or abs(value) >= 1e15:
         digits = decimals + 1 + math.floor(math.log10(abs(value) or gap))

@@ -31,6 +31,9 @@ class LabelColumn:
             self._variants[spelling] = label
         return label
 
+    def as_in_file(self, spelling: str) -> str:
+        return self._labels.get(fold(spelling), spelling)
+
     @property
     def labels(self) -> list[str]:
         return list(self._labels.values())

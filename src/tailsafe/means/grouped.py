@@ -11,7 +11,7 @@ from tailsafe.core import checks, majority
 from tailsafe.core.summary import Summaries
 from tailsafe.core.types import Array, Floats, Seed
 from tailsafe.means.monitor import MeanMonitor
-from tailsafe.means.readout import as_estimate, check_bound, intervals, open_side
+from tailsafe.means.readout import as_estimate, check_bound, has_spread, open_side
 from tailsafe.means.results import Estimate
 from tailsafe.means.sequential import SequentialMedianOfMeans
 from tailsafe.means.settings import Settings
@@ -109,14 +109,9 @@ def _one_look(
             f"n_groups is {n_groups}, but an interval at this level needs "
             f"{majority.sign_test_count(level)} groups, or else sigma"
         )
-    elif _has_spread(summary, settings) and means[rank - 1] < means[-rank]:
+    elif has_spread(settings, summary)[0] and means[rank - 1] < means[-rank]:
         low, high = means[rank - 1], means[-rank]
     return (estimate, low, high), summary
-
-
-def _has_spread(summary: Summaries, settings: Settings) -> bool:
-    """Whether the default method finds enough data for an interval."""
-    return bool(np.isfinite(intervals(summary, settings)[1:]).any())
 
 
 def _sequential(

@@ -6,20 +6,25 @@ import numpy as np
 
 from tailsafe.core import catoni, clipping
 from tailsafe.core.summary import Summaries
-from tailsafe.core.types import Alternative, Floats, Guarantee
+from tailsafe.core.types import Alternative, Array, Floats, Guarantee
 from tailsafe.means.results import Estimate
 from tailsafe.means.settings import Settings
 
 _NO_MIXTURE = (np.empty(0), np.empty(0))
 
 
-def intervals(summaries: Summaries, settings: Settings) -> Floats:
-    """The default method's estimates, lower limits and upper limits, as three rows."""
+def intervals(summaries: Summaries, settings: Settings, raw: Summaries | None = None) -> Floats:
+    """The default method's estimates, lower limits and upper limits, as three rows.
+
+    Values derived from a metric can vary when it does not, so its `raw` summaries must vary too.
+    """
     bound = settings.bound
     if bound is None:
         budget = clipping.clip_budget(2 * settings.side_delta)
         quantiles = settings.quantile(summaries.n)
         limits = clipping.clipped_intervals(summaries.arrays, quantiles, budget, settings.outliers)
+        if raw is not None and raw is not summaries:
+            limits[1:, ~has_spread(settings, raw)] = [[-np.inf], [np.inf]]
     else:
         check_bound(summaries, settings)
         level = catoni.threshold(settings.side_delta, settings.outliers)
@@ -28,6 +33,12 @@ def intervals(summaries: Summaries, settings: Settings) -> Floats:
             mixture = catoni.anytime_mixture(level, bound, settings.horizon)
         limits = catoni.catoni_intervals(summaries.arrays, bound, level, *mixture)
     return open_side(limits, settings.alternative)
+
+
+def has_spread(settings: Settings, *arms: Summaries) -> Array:
+    """For each row, whether enough values differ from their own arm's most common one."""
+    counts = sum(clipping.differing_counts(arm.arrays, settings.outliers) for arm in arms)
+    return np.asarray(counts >= clipping.FEWEST_DIFFERING)
 
 
 def open_side(limits: Floats, alternative: Alternative) -> Floats:

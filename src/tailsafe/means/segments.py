@@ -15,6 +15,8 @@ from tailsafe.blocks.threads import map_in_order
 from tailsafe.core import text
 from tailsafe.core.summary import Summaries
 from tailsafe.core.types import Alternative, Array
+from tailsafe.means.comparison import Experiment
+from tailsafe.means.contrast import compare_arms
 from tailsafe.means.monitor import MeanMonitor, check_mergeable
 from tailsafe.means.readout import as_estimates, intervals
 from tailsafe.means.results import Estimate
@@ -93,6 +95,10 @@ class SegmentMonitor(Saved):
         """Every segment's current estimate, by label."""
         limits = intervals(self.summaries, self.settings)
         return dict(zip(self, as_estimates(limits, self.summaries, self.settings), strict=True))
+
+    def compare(self, control: Label) -> Experiment:
+        """Compare each other segment with `control`, corrected for how many there are now."""
+        return compare_arms(list(self), self.summaries, control, (self.settings, self.settings))
 
     def __getitem__(self, label: Label) -> MeanMonitor:
         """The segment's monitor. It is a view: updating either one updates the other."""

@@ -3,6 +3,8 @@
 import dataclasses
 from dataclasses import dataclass
 
+import numpy as np
+
 from tailsafe.core import checks, quantiles
 from tailsafe.core.catoni import Bound, curvature
 from tailsafe.core.majority import Level
@@ -74,6 +76,15 @@ class Settings:
             return quantiles.student(n, self.side_delta)
         two_sided = self.alternative == "two-sided"
         return quantiles.mixture(n, self.prior, self.delta, two_sided=two_sided)
+
+    def pvalue(self, n: Array, quantile: Floats) -> Floats:
+        """The error rate at which `quantile(n)` takes this value."""
+        two_sided = self.alternative == "two-sided"
+        if self.anytime:
+            return np.minimum(
+                quantiles.mixture_tail(n, self.prior, quantile, two_sided=two_sided), 1
+            )
+        return np.minimum((1 + two_sided) * quantiles.student_tail(n, quantile), 1)
 
     def differences(self, other: "Settings") -> str:
         """The options that differ, as text for an error message."""
