@@ -9,7 +9,7 @@ demo: .venv/base
 	$(BIN)/tailsafe mean examples/rand_spending.csv spend
 
 test: .venv/test
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 check: .venv/test .venv/check
 	$(BIN)/ruff check .

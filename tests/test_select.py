@@ -213,6 +213,7 @@ def test_memory_is_linear(rng):
         ([1, 2], {"metric": "spectral"}, "needs matrices"),
         ([1, 2], {"metric": np.eye(3)}, "shape (2, 2)"),
         ([1, 2], {"oracles": [abs]}, "2 functions"),
+        ([1, 2], {"oracles": [abs, abs], "rule": "sum-of-distances"}, "one bad oracle"),
         ([1, 2], {"rule": "mean"}, "got 'mean'"),
     ],
 )

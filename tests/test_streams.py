@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import agree, limits
+from scipy import optimize, stats
 
 import tailsafe as ts
+from tailsafe.core.dealing import deal
 
 Sequential = ts.SequentialMedianOfMeans
 STREAMS = {
@@ -133,10 +135,6 @@ def test_as_published_is_unbounded_until_every_group_has_a_value(x):
 
 @pytest.mark.parametrize("k", [3, 4, 9])
 def test_custom_weights_give_the_ranked_limits(x, k):
-    from scipy import optimize, stats
-
-    from tailsafe.core.dealing import deal
-
     def weights(i):
         return 0.1 + 0.05 * np.sin(i)
 
@@ -166,6 +164,18 @@ def test_template_names_the_guarantee_of_its_groups(x):
     stream = Sequential.from_sequences(lambda level: ts.MeanMonitor(confidence_level=level))
     assert stream.update(x).result().guarantee == "approximate"
     assert STREAMS["template"]().update(x).result().guarantee == "finite-sample"
+
+
+def test_template_groups_must_use_the_level_that_they_are_given():
+    with pytest.raises(ValueError, match=r"but used 0\.95"):
+        Sequential.from_sequences(lambda _: ts.MeanMonitor(sigma=1), confidence_level=1 - 1e-9)
+
+
+def test_budgeted_garbage_in_one_group_does_not_refute_the_bound(rng):
+    x = rng.normal(size=9000)
+    x[np.flatnonzero(deal(0, 9000, 9, 0) == 0)[:4]] = 1e9
+    result = ts.mean(x, moment=(1.5, 1), outliers=4, anytime=True, method="median-of-means")
+    assert -1 < result.low < 0 < result.high < 1
 
 
 @pytest.mark.parametrize("batch", [1, 700, 6000])

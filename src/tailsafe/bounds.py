@@ -47,7 +47,7 @@ def note_sequential_radius(n: int, *, sigma: float, confidence_level: float = 0.
     weight_sum = square_sum = 0.0
     for start in range(1, size + 1, 2**20):
         weights = published_weights(np.arange(start, min(start + 2**20, size + 1)))
-        weight_sum, square_sum = weight_sum + weights.sum(), square_sum + weights @ weights
+        weight_sum, square_sum = weight_sum + weights.sum(), square_sum + (weights**2).sum()
     if size == 0:
         return math.inf
     return sigma * float(dubins_savage_radius(PUBLISHED_ODDS, weight_sum, square_sum))

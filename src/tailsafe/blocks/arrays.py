@@ -20,10 +20,7 @@ def as_numbers(data: Any, name: str) -> Array:
         return data
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.nan, as_numbers(data.filled(0), name))
-    if is_dask(data):
-        raise TypeError(
-            f"{name} is a Dask collection, which cannot be used here without loading it"
-        )
+    refuse_dask(data, name)
     if isinstance(data, str | bytes | Mapping | set):
         raise TypeError(f"{name} must be an array of numbers, got {reprlib.repr(data)}")
     try:
@@ -91,6 +88,13 @@ def refuse_first(array: Array, bad: Array, name: str, start: int | None = 0) -> 
     where = "" if start is None else f" at index {', '.join(map(str, index))}"
     problem = "a missing value (NaN)" if np.isnan(value) else f"an infinite value ({value})"
     raise ValueError(f"{name} holds {problem}{where}")
+
+
+def refuse_dask(data: object, name: str) -> None:
+    if is_dask(data):
+        raise TypeError(
+            f"{name} is a Dask collection, which cannot be used here without loading it"
+        )
 
 
 def is_dask(data: object) -> bool:

@@ -1,6 +1,5 @@
 """Passes over a design matrix: rough centres, Gram matrices, the largest rows, and a QR root."""
 
-import functools
 import math
 import operator
 from collections.abc import Callable, Iterator
@@ -18,6 +17,7 @@ from tailsafe.core.types import Array, Floats, Ints
 from tailsafe.core.weiszfeld import length
 
 NO_ROWS = np.empty(0, np.int64)
+TOO_LARGE = "the data are too large to square in float64; rescale them"
 _NOTHING = np.empty(0)
 _CHUNK_CELLS = 2**16  # Copied at a time, so that the copy never leaves the cache.
 _SAMPLE = 63  # Rows enough for a rough median.
@@ -63,7 +63,7 @@ class Rows:
 
     def chunks(self, fewest_rows: int = 256) -> Iterator[tuple[int, "Rows"]]:
         size = max(_CHUNK_CELLS // self.width, fewest_rows)
-        if len(self) <= size:
+        if 0 < len(self) <= size:
             return iter([(0, self)])
         return ((start, self[start : start + size]) for start in range(0, len(self), size))
 
@@ -151,11 +151,8 @@ def group_grams(
     def summarise(rows: Rows, start: int | None) -> Floats:
         total = np.zeros((n_groups, size, size))
         for offset, chunk in rows.without(excluded, start).chunks(n_groups * max(size, 128)):
-            if len(chunk):
-                part = gram.group_grams(
-                    *chunk.dense(), shift, (start or 0) + offset, n_groups, seed
-                )
-                total = _add(total, part)
+            part = gram.group_grams(*chunk.dense(), shift, (start or 0) + offset, n_groups, seed)
+            total = _add(total, part)
         if not np.isfinite(total).all():
             for offset, chunk in rows.chunks():
                 for name, array in zip(("X", "y", "sample_weight"), chunk.dense(), strict=True):
@@ -174,7 +171,7 @@ def _add(a: Floats, b: Floats) -> Floats:
 
 
 class Largest(NamedTuple):
-    """Some rows by position, augmented, with their sizes, and the root sum of squares of the rest."""
+    """Some augmented rows, with their positions and sizes, and the norm of the others' sizes."""
 
     positions: Ints
     rows: Floats
@@ -213,7 +210,7 @@ def largest_rows(
         found = gram.augmented(*rows[kept].dense(), shift)
         return Largest(kept + (start or 0), found, sizes[kept], rest)
 
-    return source.reduce(summarise, functools.partial(Largest.merge, count=count))
+    return source.reduce(summarise, lambda a, b: a.merge(b, count))
 
 
 def _top(sizes: Floats, count: int) -> tuple[Ints, float]:
@@ -240,9 +237,9 @@ def gram_without(
         others: Floats = total - rows.T @ rows
         if np.isfinite(others).all() and (total.diagonal() <= 1e3 * others.diagonal()).all():
             return others
-    others = group_grams(source, shift, 1, 0, excluded)[0]
+    others = group_grams(source, shift, 1, 0, excluded).sum(axis=0)
     if not np.isfinite(others).all():
-        raise ValueError("the data are too large to square in float64; rescale them")
+        raise ValueError(TOO_LARGE)
     return others
 
 
@@ -253,8 +250,7 @@ def accurate_root(source: Source[Rows], shift: Floats, first: int, excluded: Int
     def summarise(rows: Rows, start: int | None) -> Floats:
         root = np.zeros((size, size))
         for _, chunk in rows.without(excluded, start).chunks(8 * size):
-            if len(chunk):
-                root = root_of_rows(root, gram.augmented(*chunk.dense(), shift)[:, first:])
+            root = root_of_rows(root, gram.augmented(*chunk.dense(), shift)[:, first:])
         return root
 
     return source.reduce(summarise, root_of_rows)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tailsafe.blocks.arrays import refuse_dask
 from tailsafe.core.types import Array
 
 MOST_LABELS = 10_000_000
@@ -44,6 +45,7 @@ def _encode(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
 
 def label_codes(labels: Any, name: str) -> tuple[Array, list[Any]]:
     """As `factorize`, for one array-like of labels."""
+    refuse_dask(labels, name)
     try:
         streams = hasattr(labels, "__arrow_c_stream__")
         column = pa.chunked_array(labels if streams else [pa.array(labels, from_pandas=True)])

@@ -31,8 +31,11 @@ def along_axis(data: Any, name: str, axis: int | None) -> Source[Array]:
     """Blocks whose first axis is the one to average over. With no axis, the data must be 1-D."""
     if axis is None:
         return vector_source(data, name, "; pass axis= or flatten it")
-    array = data if is_dask(data) else as_numbers(data, name)
-    return array_source(axis_first(array, axis), name)
+    if not is_dask(data):
+        return array_source(axis_first(as_numbers(data, name), axis), name)
+    if axis not in (0, -data.ndim):  # A summary for each row would bring all the data home.
+        raise TypeError(f"a Dask collection can be averaged only along axis 0, got axis={axis!r}")
+    return array_source(data, name)
 
 
 def axis_first(array: Array, axis: int) -> Array:

@@ -5,14 +5,15 @@ from typing import Any
 
 import narwhals as nw
 
-from tailsafe.blocks.arrays import is_dask
+from tailsafe.blocks.arrays import refuse_dask
 from tailsafe.core.types import Ints
 
 
 def row_count(parts: tuple[Any, ...], name: str) -> int:
     """The number of rows, which all the parts must share."""
     for part in parts:
-        if is_dask(part) or isinstance(part, str | Mapping) or not hasattr(part, "__getitem__"):
+        refuse_dask(part, name)
+        if isinstance(part, str | Mapping) or not hasattr(part, "__getitem__"):
             raise TypeError(
                 f"{name} must be arrays, lists or frames in memory, got {type(part).__name__}"
             )

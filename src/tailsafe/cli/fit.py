@@ -1,6 +1,6 @@
 """`tailsafe fit`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -21,7 +21,9 @@ def fit(
         Option(metavar="A,B", help="Features to treat as categories although they are numbers."),
     ] = None,
     alpha: Annotated[float, Option(min=0, help="A ridge penalty.")] = 0.0,
-    method: options.FitMethod = "refit",
+    method: Annotated[
+        Literal["refit", "geometric-median", "select"], Option(help="The estimator.")
+    ] = "refit",
     n_groups: options.Groups = None,
     outliers: Annotated[int, Option(help="How many rows may be garbage.")] = 0,
     json: options.Json = False,
@@ -55,7 +57,7 @@ def fit(
         "least_squares": ordinary.tolist(),
     }
     places = zip(
-        reader.locate(source, found.discounted_rows), found.discounted_weights.tolist(), strict=True
+        reader.locate(source, found.discounted.rows), found.discounted.weights.tolist(), strict=True
     )
     discounted = [{"file": file, "row": row, "weight": weight} for (file, row), weight in places]
     notes = [

@@ -1,7 +1,7 @@
 """`tailsafe mean`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -18,7 +18,7 @@ def mean(
     ] = None,
     unit: options.Unit = None,
     anytime: options.Anytime = False,
-    method: options.Method = "auto",
+    method: Annotated[Literal["auto", "median-of-means"], Option(help="The estimator.")] = "auto",
     n_groups: options.Groups = None,
     json: options.Json = False,
     output: options.Output = None,

@@ -5,45 +5,10 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
-
-
-def _choice(*values: str) -> Any:
-    return StrEnum("Choice", [(f"choice{i}", value) for i, value in enumerate(values)])
-
-
-def _option(name: str, kind: Any, default: object, help_: str, panel: str, **more: Any) -> Any:
-    option = Option(f"--{name.replace('_', '-')}", help=help_, rich_help_panel=panel, **more)
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, keyword, default=default, annotation=Annotated[kind, option])
-
-
-_reading = functools.partial(_option, panel="Reading")
-_interval = functools.partial(_option, panel="Interval")
-
-_GROUPS = {
-    "reading": [
-        _reading("missing", _choice("skip", "zero"), "skip", "What to do with empty values."),
-        _reading("decimal", _choice(".", ",") | None, None, "The decimal mark, if cells leave it open."),
-        _reading("encoding", str, "utf-8", "The text encoding."),
-        _reading("format", _choice("csv", "jsonl", "parquet", "xlsx") | None, None, "If the name does not say."),
-        _reading("sheet", str | None, None, "The sheet of a workbook."),
-        _reading("totals", _choice("keep", "drop") | None, None, "For a last row that sums the others."),
-        _reading("skip_unlabelled", bool, False, "Leave out rows that have no label or unit."),
-    ],
-    "interval": [
-        _interval("confidence_level", float, 0.95, "The chance that the interval holds."),
-        _interval("sigma", float | None, None, "A bound on the standard deviation: makes the interval finite-sample."),
-        _interval("moment", tuple[float, float] | None, None, "A bound on E|x - mean|^P, for 1 < P <= 2.", metavar="P BOUND"),
-        _interval("outliers", int, 0, "How many values may be garbage."),
-        _interval("horizon", int | None, None, "The sample size at which an anytime interval is tightest."),
-        _interval("alternative", _choice("two-sided", "greater", "less"), "two-sided", "One limit or both."),
-    ],
-}  # fmt: skip
 
 Inputs = Annotated[
     list[str],
@@ -53,8 +18,6 @@ Inputs = Annotated[
         show_default=False,
     ),
 ]
-Method = Annotated[_choice("auto", "median-of-means"), Option(help="The estimator.")]  # type: ignore[valid-type]
-FitMethod = Annotated[_choice("refit", "geometric-median", "select"), Option(help="The estimator.")]  # type: ignore[valid-type]
 Groups = Annotated[int | None, Option("--n-groups", help="The number of groups for a median.")]
 Anytime = Annotated[bool, Option("--anytime", help="Allow looking again as the data grow.")]
 Unit = Annotated[str | None, Option(metavar="COL", help="Rows that share this id count as one.")]
@@ -62,19 +25,47 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object per line.")]
 Output = Annotated[Path | None, Option(metavar="FILE", help="Write a table, as CSV or .parquet.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a picture, as PNG, SVG or PDF.")]
 
+# By panel and name: the type, the default and the help.
+_SHARED: dict[str, dict[str, tuple[Any, object, str]]] = {
+    "interval": {
+        "confidence_level": (float, 0.95, "The chance that the interval holds."),
+        "sigma": (float | None, None, "A bound on the standard deviation, for a proved interval."),
+        "moment": (tuple[float, float] | None, None, "P and a bound on E|x - mean|^P; 1 < P <= 2."),
+        "outliers": (int, 0, "How many values may be garbage."),
+        "horizon": (int | None, None, "The sample size at which an anytime interval is tightest."),
+        "alternative": (
+            Literal["two-sided", "greater", "less"],
+            "two-sided",
+            "Both limits, or one.",
+        ),
+    },
+    "reading": {
+        "missing": (Literal["skip", "zero"], "skip", "What to do with empty values."),
+        "decimal": (Literal[".", ","] | None, None, "The decimal mark, if cells leave it open."),
+        "encoding": (str, "utf-8", "The text encoding."),
+        "format": (
+            Literal["csv", "jsonl", "parquet", "xlsx"] | None,
+            None,
+            "If the name is silent.",
+        ),
+        "sheet": (str | None, None, "The sheet of a workbook."),
+        "totals": (Literal["keep", "drop"] | None, None, "For a last row that sums the others."),
+        "skip_unlabelled": (bool, False, "Leave out rows that have no label or unit."),
+    },
+}
+
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     """Expand the parameters `reading` and `interval` into their options, and pass dictionaries."""
     own = inspect.signature(command).parameters
-    groups = {name: options for name, options in _GROUPS.items() if name in own}
+    panels = [panel for panel in _SHARED if panel in own]
 
     @functools.wraps(command)
     def expanded(**values: Any) -> None:
         from tailsafe.cli.printing import discard_output
         from tailsafe.core.jit import on_first_compile
 
-        values = {k: v.value if isinstance(v, StrEnum) else v for k, v in values.items()}
-        gathered = {name: {o.name: values.pop(o.name) for o in groups[name]} for name in groups}
+        gathered = {panel: {name: values.pop(name) for name in _SHARED[panel]} for panel in panels}
         try:
             with on_first_compile(lambda: print("Compiling, this time only...", file=sys.stderr)):
                 command(**values, **gathered)
@@ -82,11 +73,19 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
         except BrokenPipeError:
             discard_output()
 
-    parameters = [p for p in own.values() if p.name not in groups]
-    parameters += [option for options in groups.values() for option in options]
+    parameters = [parameter for parameter in own.values() if parameter.name not in panels]
+    parameters += [_parameter(panel, name) for panel in panels for name in _SHARED[panel]]
     expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    expanded.__annotations__ = {p.name: p.annotation for p in parameters}
+    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return expanded
+
+
+def _parameter(panel: str, name: str) -> inspect.Parameter:
+    kind, default, help_ = _SHARED[panel][name]
+    option = Option(f"--{name.replace('_', '-')}", help=help_, rich_help_panel=panel.title())
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+    )
 
 
 def files_and_column(inputs: list[str]) -> tuple[list[str], str]:

@@ -169,7 +169,7 @@ class Watch:
                     f"{state} and this run differ: {', '.join(filter(None, differences))}. "
                     "Use the saved settings, or another state file"
                 )
-            place = content["bookmark"] if self._bookmark else {"rows": 0, "digest": ""}
+            place: Document = content["bookmark"] if self._bookmark else {"rows": 0, "digest": ""}
             return int(place["rows"]), str(place["digest"])
 
         place = documents.load(state, self._subject.monitor.KIND, restore)

@@ -102,7 +102,8 @@ class Subject(ABC):
                 for look in history
                 if (i := look.intervals.get(label))
             ]
-            ax = draw_band(ax, *np.transpose(points), label=label)
+            n, estimate, low, high = np.transpose(points)
+            ax = draw_band(ax, n, estimate, low, high, label)
         return ax
 
     @abstractmethod

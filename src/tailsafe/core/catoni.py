@@ -46,7 +46,7 @@ def curvature(power: float) -> float:
     u = (edges[1:] + edges[:-1]) / 2
     excess = (np.expm1(u - u**3 / 6) - u) / u**2 + width
     between = np.max(excess * (np.abs(u) + width / 2) ** (2 - power))
-    # Above the upper knee the ratio falls. Below the lower one it has this single peak.
+    # Above the upper knee the ratio is smaller. Below the lower one it has this single peak.
     gap = -math.expm1(-PSI_MAX)
     peak = max(_KNEE, power * gap / (power - 1))
     return max(float(between), (peak - gap) / peak**power * (1 + 1e-12))

@@ -9,7 +9,7 @@ from tailsafe.core.types import Array, Floats
 
 def augmented(X: Array, y: Floats, weights: Floats, shift: Floats) -> Floats:
     """The rows `sqrt(weight) * [1, X - shift, y - shift]`. `y` and `weights` may be empty."""
-    return _dealt_rows(X, y, weights, shift, 0, 1, ROUND_ROBIN)[0]
+    return _dealt_rows(X, y, weights, shift, 0, 1, ROUND_ROBIN)[0, :]
 
 
 def group_grams(

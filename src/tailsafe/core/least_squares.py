@@ -18,7 +18,7 @@ _RANK_CONDITION = 1e12  # Directions weaker than this are rounding, as in a dupl
 def group_fits(moments: Floats) -> Floats:
     """Solve each group's normal equations. A group whose moments overflowed gets NaN."""
     S, b = moments[:, :-1, :-1], moments[:, :-1, -1]
-    overflowed = ~np.isfinite(moments).all(axis=(1, 2))
+    overflowed = ~np.asarray(np.isfinite(moments).all(axis=(1, 2)))
     if overflowed.any():
         S, b = np.where(overflowed[:, None, None], 0.0, S), np.where(overflowed[:, None], 0.0, b)
     scale = np.sqrt(np.diagonal(S, axis1=1, axis2=2))
@@ -64,7 +64,7 @@ def root_of_rows(*blocks: Floats) -> Floats:
     width = blocks[0].shape[1]
     rows = np.concatenate([*blocks, np.zeros((max(width - sum(map(len, blocks)), 0), width))])
     factored, *_ = lapack.dgeqrt(min(32, width), rows)
-    return np.triu(factored[:width])
+    return np.asarray(np.triu(factored[:width]))
 
 
 class Solved(NamedTuple):

@@ -14,7 +14,7 @@ from tailsafe.core.types import Array, Floats, Ints
 
 
 class Design(NamedTuple):
-    """What is fixed in advance. As published, all groups share the radius of the last full round."""
+    """What is fixed in advance. As published, all groups share the last full round's radius."""
 
     odds: float
     sigma: float
@@ -93,7 +93,7 @@ def advance(
                     value < ranked[kind, rank - np.uint64(1)]
                     or value > ranked[kind, rank + np.uint64(1)]
                 ):
-                    _settle(ranked[kind], holders[kind], ranks[kind], np.int64(rank))
+                    _settle(ranked[kind], holders[kind], ranks[kind], int(np.int64(rank)))
             i, seat, countdown = i + 1, seat + 1, countdown - 1
             if seat == k:
                 weight_sum, square_sum, shared = weight_sum + weight, square_sum + weight**2, radius

@@ -145,11 +145,11 @@ def _trimmed(summaries: Arrays) -> Arrays:
 def _summarise(values: Array, edges: Ints, kept: int) -> Arrays:
     rows = len(edges) - 1
     out = _allocate(rows, min(len(values), 2 * kept * rows))
-    scratch = np.empty(BLOCK + 1)
+    scratch, nothing = np.empty(BLOCK + 1), np.empty(0)
     for i in range(rows):
-        slots = _free_slots(out, i, kept, scratch[:0])
+        slots = _free_slots(out, i, kept, nothing)
         group = values[edges[i] : edges[i + 1]]
-        held, bulk, missing = absorb(slots, np.int64(0), no_sums(), group, scratch)
+        held, bulk, missing = absorb(slots, len(nothing), no_sums(), group, scratch)
         _close_row(out, i, held, bulk, float(missing))
     return _trimmed(out)
 

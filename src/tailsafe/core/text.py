@@ -42,7 +42,7 @@ def listed(labels: Sequence[object], most: int = 30) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> list[str]:
-    """Aligned lines that never cut a cell. The first `labels` columns are text, the rest numbers."""
+    """Aligned lines that never cut a cell. Only the first `labels` columns are aligned left."""
     from rich.cells import cell_len
 
     grid = [[printable(cell) for cell in row] for row in (header, *rows)]

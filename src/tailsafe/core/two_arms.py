@@ -102,7 +102,7 @@ def _tail_is_uneven(pooled: Floats, arm: Floats, share: float, side: int) -> boo
 
 @compiled
 def differences(control: Arrays, treatment: Arrays, quantiles: Floats, rules: Rules) -> Floats:
-    """Five rows: estimates, lower and upper limits, and the quantiles that put those limits at 0."""
+    """Five rows: estimates, lower and upper limits, and the quantiles that put the limits at 0."""
     out = np.empty((5, len(quantiles)))
     for i in range(len(quantiles)):
         out[0, i], _, low, high = _contrast(row(control, i), row(treatment, i), rules)

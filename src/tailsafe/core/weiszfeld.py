@@ -82,7 +82,7 @@ def _forces(
 
 @compiled
 def _same(a: Floats, b: Floats) -> bool:
-    for j in range(len(a)):  # noqa: SIM110 - Numba has no generator expressions
+    for j in range(len(a)):
         if a[j] != b[j]:
             return False
     return True

@@ -34,7 +34,7 @@ class Bookmark:
         while self.rows < rows:
             if (batch := next(batches, None)) is None:
                 raise StateError(
-                    f"the input has {self.rows:,} rows, but the state has already counted {rows:,}: "
+                    f"the input has {self.rows:,} rows, but the state has counted {rows:,}: "
                     "the file was truncated or replaced"
                 )
             counted = min(rows - self.rows, len(batch))

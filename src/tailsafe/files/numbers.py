@@ -32,7 +32,8 @@ def is_mostly_text(cells: pa.Array) -> bool:
         return False
     folded = pc.utf8_lower(pc.utf8_trim_whitespace(cells.drop_null()))
     present = folded.filter(pc.invert(pc.is_in(folded, pa.array(MISSING))))
-    numeric = rf"^[-+(\x{{2212}}{_CURRENCIES} ]*\.?\d[\d.,{_GAPS}]*(e[-+]?\d+)?[ {_CURRENCIES})%]*$|^(true|false)$"
+    signs, digits = rf"[-+(\x{{2212}}{_CURRENCIES} ]*", rf"\.?\d[\d.,{_GAPS}]*(e[-+]?\d+)?"
+    numeric = rf"^({signs}{digits}[ {_CURRENCIES})%]*|true|false)$"
     return 2 * int(_flags(pc.match_substring_regex(present, numeric)).sum()) < len(present)
 
 

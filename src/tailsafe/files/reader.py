@@ -129,7 +129,8 @@ class Reader:
             try:
                 yield self._convert(cells, numbers)
             except FileError as error:
-                if self.live:  # A pipe cannot be read again, so pass on the rows before the fault.
+                # A pipe cannot be read again, so pass on the rows before the fault.
+                if self.live and error.row is not None:
                     yield self._convert(cells.where(cells.rows < error.row), numbers)
                 raise
 

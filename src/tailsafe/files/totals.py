@@ -33,8 +33,8 @@ def without_totals(batches: Iterator[pa.Table], policy: str | None) -> Iterator[
         if parts >= _FEWEST_PARTS and dominates and abs(total / values[last] - 1) < _TOLERANCE:
             if policy != "drop":
                 raise FileError(
-                    f" holds {values[last]:.10g}, the sum of the values above it; if it is a totals "
-                    "row pass --totals drop, and if not, --totals keep",
+                    f" holds {values[last]:.10g}, the sum of the values above it; if it is a "
+                    "totals row pass --totals drop, and if not, --totals keep",
                     held[0][0][last].as_py(),
                 )
             held[0] = pa.concat_tables([held[0][:last], held[0][last + 1 :]])

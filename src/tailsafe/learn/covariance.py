@@ -7,11 +7,11 @@ import numpy as np
 from scipy import linalg
 from sklearn.covariance import EmpiricalCovariance
 
-from tailsafe.blocks.arrays import is_dask
+from tailsafe.blocks.arrays import is_dask, refuse_dask
 from tailsafe.blocks.design import Rows, in_memory
 from tailsafe.core import checks
 from tailsafe.core.types import Seed
-from tailsafe.learn import inputs
+from tailsafe.learn import conventions
 from tailsafe.medians.covariance import CovarianceFit, fit_covariance
 from tailsafe.medians.linear import Method
 
@@ -69,7 +69,7 @@ class Covariance(EmpiricalCovariance):  # type: ignore[misc]
         """`X` may be dense, sparse, memory-mapped or a Dask collection. `y` is ignored."""
         if self.threshold != "auto":
             checks.positive("threshold", self.threshold, or_zero=True)
-        X = X if is_dask(X) else inputs.validate(self, X, ensure_all_finite=False)
+        X = X if is_dask(X) else conventions.validate(self, X, ensure_all_finite=False)
         fit = fit_and_record(self, X, checks.flag("assume_centered", self.assume_centered))
         self.location_, self.covariance_, self.threshold_ = (
             fit.location,
@@ -87,6 +87,16 @@ class Covariance(EmpiricalCovariance):  # type: ignore[misc]
         )
         return self
 
+    def score(self, X_test: Any, y: Any = None) -> float:
+        """The Gaussian log-likelihood of rows in memory, as in scikit-learn."""
+        refuse_dask(X_test, "X_test")
+        return float(super().score(X_test))
+
+    def mahalanobis(self, X: Any) -> Any:
+        """The squared distances of rows in memory, as in scikit-learn."""
+        refuse_dask(X, "X")
+        return super().mahalanobis(X)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -96,9 +106,8 @@ class Covariance(EmpiricalCovariance):  # type: ignore[misc]
 
 def fit_and_record(estimator: Any, X: Any, centred: bool) -> CovarianceFit:
     """Fit validated or Dask data, and set the attributes that `Covariance` and `PCA` share."""
-    source = inputs.dask_rows(estimator, X) if is_dask(X) else in_memory(Rows.of(X))
-    fit = fit_covariance(source, centred, inputs.grouping_of(estimator))
+    source = conventions.dask_rows(estimator, X) if is_dask(X) else in_memory(Rows.of(X))
+    fit = fit_covariance(source, centred, conventions.grouping_of(estimator))
     estimator.n_groups_ = len(fit.groups)
-    estimator.discounted_rows_ = fit.discounted_rows
-    estimator.discounted_weights_ = fit.discounted_weights
+    estimator.discounted_rows_, estimator.discounted_weights_ = fit.discounted
     return fit

@@ -16,12 +16,12 @@ from tailsafe.core import checks, dealing, discount
 from tailsafe.core.kernel_solver import degrees_of_freedom, sketch_features, solve_duals
 from tailsafe.core.selection import choose
 from tailsafe.core.types import Floats, Ints, Seed
-from tailsafe.learn import inputs
+from tailsafe.learn import conventions
 from tailsafe.medians.linear import (
     METHODS,
+    Discounted,
     Grouping,
     Method,
-    discounted,
     prediction_coordinates,
     trimmed_median_shares,
 )
@@ -62,6 +62,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ign
         array([1.])
     """
 
+    intercept_: Any
+
     def __init__(
         self,
         alpha: float = 1.0,
@@ -93,31 +95,30 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ign
         checks.positive("alpha", self.alpha, or_zero=True)
         if self.kernel == "precomputed":
             raise ValueError("kernel='precomputed' is the full kernel that this estimator avoids")
-        X, y = inputs.validate(self, X, y, multi_output=True, y_numeric=True, dtype=np.float64)
-        weights = inputs.checked_weights(sample_weight, len(y))
+        X, y = conventions.validate(self, X, y, multi_output=True, y_numeric=True, dtype=np.float64)
+        weights = conventions.checked_weights(sample_weight, len(y))
         used = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
         weights = np.ones(len(y)) if weights is None else weights[used]
         X, targets = X[used], y[used].reshape(len(used), -1).astype(np.float64)
         method = self.method
         if method == "auto":
             method = "refit" if len(used) <= _MOST_REFITTED else "geometric-median"
-        grouping = inputs.grouping_of(self, method)
+        grouping = conventions.grouping_of(self, method)
         duals = self._fit_groups(X, targets, weights, grouping)
         intercepts, roots = np.zeros(targets.shape[1]), np.ones(targets.shape)
         if method == "refit":
             self._refit(X, targets, weights, grouping, duals, intercepts, roots)
         support = np.flatnonzero(duals.any(axis=1)) if duals.any() else np.arange(1)
         self.X_fit_, self.dual_coef_ = X[support], duals.reshape(-1, *y.shape[1:])[support]
-        rows, row_weights = zip(*(discounted(used, column) for column in roots.T), strict=True)
-        self.intercept_ = intercepts[0] if y.ndim == 1 else intercepts
-        self.discounted_rows_ = rows[0] if y.ndim == 1 else list(rows)
-        self.discounted_weights_ = row_weights[0] if y.ndim == 1 else list(row_weights)
+        conventions.record_targets(
+            self, intercepts, [Discounted.of(used, r) for r in roots.T], y.ndim
+        )
         return self
 
     def predict(self, X: Any) -> Floats:
         """Predictions, computed a block of rows at a time."""
         check_is_fitted(self)
-        X = inputs.validate(self, X, reset=False)
+        X = conventions.validate(self, X, reset=False)
         return np.asarray(self._evaluate(X, self.X_fit_, self.dual_coef_) + self.intercept_)
 
     def _fit_groups(self, X: Any, targets: Floats, weights: Floats, grouping: Grouping) -> Floats:

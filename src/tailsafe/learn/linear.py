@@ -12,7 +12,7 @@ from tailsafe.blocks.arrays import as_numbers, is_dask
 from tailsafe.blocks.design import Rows, in_memory
 from tailsafe.core import checks
 from tailsafe.core.types import Floats, Seed
-from tailsafe.learn import inputs
+from tailsafe.learn import conventions
 from tailsafe.medians.linear import Grouping, LinearFit, Method
 from tailsafe.medians.row_regression import RowModel, fit_rows
 from tailsafe.medians.tall_regression import Model, fit_tall
@@ -26,30 +26,27 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit each target in turn. `X` may be dense, sparse, memory-mapped or a Dask collection."""
-        grouping = inputs.grouping_of(self)
+        grouping = conventions.grouping_of(self)
         checks.flag("fit_intercept", self.fit_intercept)
         if is_dask(X):
             fits = [self._fit_dask(X, target, sample_weight, grouping) for target in _targets(y)]
         else:
             # The first pass finds NaN and infinity in X for nothing.
-            X, y = inputs.validate(
+            X, y = conventions.validate(
                 self, X, y, multi_output=True, y_numeric=True, ensure_all_finite=False
             )
             y = as_numbers(y.toarray() if hasattr(y, "toarray") else y, "y")
-            weights = inputs.checked_weights(sample_weight, len(y))
+            weights = conventions.checked_weights(sample_weight, len(y))
             fits = [self._fit_one(Rows.of(X, target, weights), grouping) for target in _targets(y)]
-        coefs, intercepts, counts, rows, row_weights = zip(*fits, strict=True)
-        single = y.ndim == 1
-        self.coef_ = coefs[0] if single else np.array(coefs)
-        self.intercept_ = intercepts[0] if single else np.array(intercepts)
+        coefs, intercepts, counts, discounted = zip(*fits, strict=True)
+        self.coef_ = coefs[0] if y.ndim == 1 else np.array(coefs)
         self.n_groups_ = min(counts)
-        self.discounted_rows_ = rows[0] if single else list(rows)
-        self.discounted_weights_ = row_weights[0] if single else list(row_weights)
+        conventions.record_targets(self, np.array(intercepts), discounted, y.ndim)
         return self
 
     def predict(self, X: Any) -> Any:
         """Predicted means. For a Dask collection they are a lazy Dask array."""
-        return inputs.validate_new(self, X) @ self.coef_.T + self.intercept_
+        return conventions.validate_new(self, X) @ self.coef_.T + self.intercept_
 
     def _fit_one(self, rows: Rows, grouping: Grouping) -> LinearFit:
         n, width = rows.X.shape
@@ -62,7 +59,7 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
     def _fit_dask(self, X: Any, y: Any, weights: Any, grouping: Grouping) -> LinearFit:
         if (model := self._tall_model(None, np.inf, grouping)) is None:
             raise TypeError(f"{self!r} cannot run on a Dask collection without loading it")
-        return fit_tall(inputs.dask_rows(self, X, y, weights), model, grouping)
+        return fit_tall(conventions.dask_rows(self, X, y, weights), model, grouping)
 
     def _tall_model(self, rows: Rows | None, height: float, grouping: Grouping) -> Model | None:
         """How to fit from Gram matrices, at `height` rows for each column, if that is possible."""

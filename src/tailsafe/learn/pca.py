@@ -10,7 +10,7 @@ from tailsafe.blocks.arrays import as_finite, is_dask
 from tailsafe.core import checks
 from tailsafe.core.row_span import RowSpan
 from tailsafe.core.types import Floats, Seed
-from tailsafe.learn import inputs
+from tailsafe.learn import conventions
 from tailsafe.learn.covariance import fit_and_record
 from tailsafe.medians.linear import Method
 
@@ -54,7 +54,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         """`X` may be dense, sparse, memory-mapped or a Dask collection. `y` is ignored."""
         span = None
         if not is_dask(X):
-            X = inputs.validate(self, X, ensure_all_finite=False)
+            X = conventions.validate(self, X, ensure_all_finite=False)
             if X.shape[0] < X.shape[1]:
                 span = RowSpan(as_finite(X.toarray() if hasattr(X, "toarray") else X, "X"))
                 X = span.coordinates
@@ -75,7 +75,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
 
     def transform(self, X: Any) -> Any:
         """The rows' coordinates along the components."""
-        X, axes = inputs.validate_new(self, X), self.components_.T / self._scales
+        X, axes = conventions.validate_new(self, X), self.components_.T / self._scales
         return X @ axes - self.mean_ @ axes if hasattr(X, "tocsr") else (X - self.mean_) @ axes
 
     def inverse_transform(self, X: Any) -> Any:

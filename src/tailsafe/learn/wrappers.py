@@ -17,7 +17,7 @@ from tailsafe.blocks.arrays import as_finite
 from tailsafe.core import checks, dealing
 from tailsafe.core.selection import choose
 from tailsafe.core.types import Array, Floats, Ints, Seed
-from tailsafe.learn import inputs
+from tailsafe.learn import conventions
 from tailsafe.medians.fits import fit_groups, report_failures
 from tailsafe.medians.linear import prediction_coordinates, trimmed_median_shares
 
@@ -36,7 +36,7 @@ class _OnGroups(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return self._default() if self.estimator is None else self.estimator
 
     def _fit_groups(self, X: Any, y: Array, sample_weight: Any) -> None:
-        weights = inputs.checked_weights(sample_weight, len(y))
+        weights = conventions.checked_weights(sample_weight, len(y))
         used = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
         groups, weights = self._deal(used, X.shape[1], y, weights)
         parts = (X, y) if weights is None else (X, y, weights)
@@ -52,7 +52,7 @@ class _OnGroups(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _count(self, n: int, width: int, n_differing: int) -> tuple[int, int]:
         """The number of groups, and the seed."""
-        grouping = inputs.grouping_of(self, getattr(self, "method", "geometric-median"))
+        grouping = conventions.grouping_of(self, getattr(self, "method", "geometric-median"))
         strict = grouping.method == "select" or grouping.outliers > 0
         return grouping.count(
             n, min(width + 1, _MOST_UNKNOWNS), n_differing, strict=strict
@@ -67,7 +67,7 @@ class _OnGroups(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        return inputs.validate(self, X, reset=False, **self._accepted())
+        return conventions.validate(self, X, reset=False, **self._accepted())
 
     def _accepted(self) -> dict[str, Any]:
         return {
@@ -114,8 +114,8 @@ class _MedianOfFits(_OnGroups):
         self._fit_groups(X, y, sample_weight)
         if not all(name in vars(self.estimators_[0]) for name in ("coef_", "intercept_")):
             raise TypeError(
-                f"estimator must be a linear model that sets coef_ and intercept_, got {self._base!r}; "
-                "MedianPredictionRegressor takes any regressor"
+                f"estimator must be a linear model that sets coef_ and intercept_, got "
+                f"{self._base!r}; MedianPredictionRegressor takes any regressor"
             )
         coefs = np.array([fit.coef_ for fit in self.estimators_])
         intercepts = np.array([fit.intercept_ for fit in self.estimators_])
@@ -166,7 +166,8 @@ class MedianOfFitsRegressor(RegressorMixin, _MedianOfFits):  # type: ignore[misc
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit a copy of `estimator` on each group, and combine the coefficients."""
-        return self._combine(*inputs.validate(self, X, y, y_numeric=True), sample_weight)
+        X, y = conventions.validate(self, X, y, y_numeric=True)
+        return self._combine(X, y, sample_weight)
 
 
 class MedianOfFitsClassifier(ClassifierMixin, _MedianOfFits):  # type: ignore[misc]
@@ -186,7 +187,7 @@ class MedianOfFitsClassifier(ClassifierMixin, _MedianOfFits):  # type: ignore[mi
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit a copy of `estimator` on each group, and combine the coefficients."""
-        X, y = inputs.validate(self, X, y)
+        X, y = conventions.validate(self, X, y)
         check_classification_targets(y)
         self.classes_ = self._combine(X, y, sample_weight).estimator_.classes_
         return self
@@ -254,9 +255,8 @@ class MedianPredictionRegressor(RegressorMixin, _OnGroups):  # type: ignore[misc
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit a copy of `estimator` on each group."""
-        self._fit_groups(
-            *inputs.validate(self, X, y, y_numeric=True, **self._accepted()), sample_weight
-        )
+        X, y = conventions.validate(self, X, y, y_numeric=True, **self._accepted())
+        self._fit_groups(X, y, sample_weight)
         return self
 
     def predict(self, X: Any) -> Floats:

@@ -108,6 +108,6 @@ def _monitors_settings(control: MeanMonitor, treatment: MeanMonitor, given: Pair
     defaults, merged = dataclasses.asdict(Settings(anytime=True)), []
     for monitor, own in zip((control, treatment), given, strict=True):
         changes = {k: v for k, v in dataclasses.asdict(own).items() if v != defaults[k]}
-        cleared = {"sigma": None, "moment": None} if own.bound else {}
+        cleared: dict[str, Any] = {"sigma": None, "moment": None} if own.bound else {}
         merged.append(dataclasses.replace(monitor.settings, **cleared | changes))
     return _compatible(*merged)

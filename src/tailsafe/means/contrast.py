@@ -86,10 +86,9 @@ def contrast(
 
     def result(limits: Floats, plain: float, notes: tuple[str, ...]) -> Estimate[float]:
         estimate, low, high = limits.tolist()
-        counts = {"n": control.n + treatment.n, "missing": control.missing + treatment.missing}
-        return dataclasses.replace(
-            control, estimate=estimate, low=low, high=high, sample_mean=plain, notes=notes, **counts
-        )  # type: ignore[arg-type]
+        n, missing = control.n + treatment.n, control.missing + treatment.missing
+        promise = shared.confidence_level, shared.guarantee, shared.anytime
+        return Estimate(estimate, low, high, *promise, n, missing, plain, notes)
 
     plain = treatment.sample_mean - control.sample_mean
     verdict: Verdict = (
@@ -139,33 +138,33 @@ def _bounded(
     arms: list[Summaries], settings: Pair, each: Settings, centres: tuple[float, float]
 ) -> _Effect:
     bounds: Any = (settings[0].bound, settings[1].bound)
-    level = catoni.threshold(each.side_delta, each.outliers)
+    # A one-sided test keeps a little for its other side, which the lift needs to size the control.
+    shares = {"two-sided": (0.5, 0.5), "greater": (0.98, 0.02), "less": (0.02, 0.98)}[
+        each.alternative
+    ]
+    levels = [catoni.threshold(share * each.delta, each.outliers) for share in shares]
+    level = min(levels)
     if each.anytime:
         bets = two_arms_bound.anytime_bets(bounds, level, each.horizon)
     else:
         bets = two_arms_bound.one_look_bets((int(arms[0].n[0]), int(arms[1].n[0])), bounds, level)
     (low, base_high, above), (high, base_low, below) = (
-        two_arms_bound.bound_side(arms[0].arrays, arms[1].arrays, bounds, centres, bets, level, up)
-        for up in (1.0, -1.0)
+        two_arms_bound.bound_side(
+            arms[0].arrays, arms[1].arrays, bounds, centres, bets, side_level, up
+        )
+        for side_level, up in zip(levels, (1.0, -1.0), strict=True)
     )
-    wealth = {"greater": above, "less": below, "two-sided": max(above, below) / 2}[each.alternative]
-    pvalue = math.exp(min(catoni.threshold(1.0, each.outliers) - math.log(max(wealth, _TINY)), 0))
-    # The p-value rests on a different grid, and what it rejects is rejected too.
-    if (
-        pvalue < each.delta
-        and each.alternative != "less"
-        and (above > below or each.alternative == "greater")
-    ):
-        low = max(low, _TINY)
-    elif pvalue < each.delta:
-        high = min(high, -_TINY)
+    above, below = (
+        above * shares[0] * (each.alternative != "less"),
+        below * shares[1] * (each.alternative != "greater"),
+    )
+    pvalue = math.exp(
+        min(catoni.threshold(1.0, each.outliers) - math.log(max(above, below, _TINY)), 0)
+    )
+    if pvalue < each.delta:  # It rests on a different grid, and what it rejects is rejected too.
+        low, high = (max(low, _TINY), high) if above > below else (low, min(high, -_TINY))
     estimate = min(max(centres[1] - centres[0], low), high)
-    # A one-sided guarantee confines the control's mean on one side only.
-    base = (
-        base_low if each.alternative != "greater" else -math.inf,
-        base_high if each.alternative != "less" else math.inf,
-    )
-    return _Effect(np.array([estimate, low, high]), pvalue, base)
+    return _Effect(np.array([estimate, low, high]), pvalue, (base_low, base_high))
 
 
 def _agreeing(difference: Floats, pvalue: float, delta: float) -> float:

@@ -47,6 +47,8 @@ def median_of_means(
     seed = checks.seed(rng)
     count = DEFAULT_GROUPS if n_groups is None else checks.group_count(n_groups)
     rows = passes.shuffled(x, "x", axis, seed) if shuffle else passes.along_axis(x, "x", axis)
+    if n_groups is not None and isinstance(x, np.ndarray) and x.ndim:  # Before any memory is taken.
+        checks.group_count(count, x.shape[axis or 0])
     means, n = passes.group_means(rows, "x", count, seed)
     require_values(n, "x")
     if n_groups is not None:

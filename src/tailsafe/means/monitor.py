@@ -56,7 +56,7 @@ class MeanMonitor(Stream):
         self._summary = self._including(vector_source(x, "x"))
 
     def _limits(self) -> Floats:
-        return intervals(self.summaries, self.settings)
+        return intervals(self.summaries, self.settings, excused=self.excused)
 
     def _trace(self, values: Array, summary: Summaries, counts: Ints, every: int) -> Floats:
         stops = counts - self._summary.n[0]

@@ -13,7 +13,9 @@ from tailsafe.means.settings import Settings
 _NO_MIXTURE = (np.empty(0), np.empty(0))
 
 
-def intervals(summaries: Summaries, settings: Settings, raw: Summaries | None = None) -> Floats:
+def intervals(
+    summaries: Summaries, settings: Settings, raw: Summaries | None = None, excused: int = 0
+) -> Floats:
     """The default method's estimates, lower limits and upper limits, as three rows.
 
     Values derived from a metric can vary when it does not, so its `raw` summaries must vary too.
@@ -26,7 +28,7 @@ def intervals(summaries: Summaries, settings: Settings, raw: Summaries | None = 
         if raw is not None and raw is not summaries:
             limits[1:, ~has_spread(settings, raw)] = [[-np.inf], [np.inf]]
     else:
-        check_bound(summaries, settings)
+        check_bound(summaries, settings, excused)
         level = catoni.threshold(settings.side_delta, settings.outliers)
         mixture = _NO_MIXTURE
         if settings.anytime:
@@ -50,11 +52,16 @@ def open_side(limits: Floats, alternative: Alternative) -> Floats:
     return limits
 
 
-def check_bound(summaries: Summaries, settings: Settings) -> None:
-    """Raise if the data refute `sigma` or `moment`: a narrow interval would be a wrong answer."""
+def check_bound(summaries: Summaries, settings: Settings, excused: int = 0) -> None:
+    """Raise if the data refute `sigma` or `moment`: a narrow interval would be a wrong answer.
+
+    Up to `excused` values, or else `outliers`, may be garbage.
+    """
     if (bound := settings.bound) is None:
         return
-    refuted, spread = catoni.first_refutation(summaries.arrays, bound, settings.outliers)
+    refuted, spread = catoni.first_refutation(
+        summaries.arrays, bound, max(settings.outliers, excused)
+    )
     if refuted >= 0:
         name, given = ("sigma", settings.sigma) if settings.sigma else ("moment", settings.moment)
         raise ValueError(
@@ -88,7 +95,7 @@ def as_estimate(
 ) -> Estimate[Any]:
     if is_unbounded(limits, settings.alternative).any():
         notes = (too_little_data(settings.guarantee, settings.outliers), *notes)
-    columns = (*limits, summaries.n, summaries.missing, summaries.moments()[0])
+    columns: tuple[Any, ...] = (*limits, summaries.n, summaries.missing, summaries.moments()[0])
     estimate, low, high, n, missing, plain = (
         c.reshape(shape) if shape else c.item() for c in columns
     )

@@ -51,7 +51,9 @@ class Estimate(Result, Generic[Number]):
     def __repr__(self) -> str:
         if isinstance(self.estimate, np.ndarray):
             level = text.percent(self.confidence_level)
-            rows = [f"{name:8} {getattr(self, name)}" for name in ("estimate", "low", "high")]
+            rows: list[str] = [
+                f"{name:8} {getattr(self, name)}" for name in ("estimate", "low", "high")
+            ]
             return with_notes([f"{level} intervals ({self.promise})", *rows], self.notes)
         return with_notes([self.line()], self.notes)
 
@@ -98,7 +100,9 @@ class Path(Result):
     def __repr__(self) -> str:
         lines = [f"Path of {text.counted(len(self), 'look')}"]
         for i in np.unique(np.linspace(0, len(self) - 1, min(len(self), 5), dtype=int)):
-            estimate, low, high = text.round_together(self.estimate[i], self.low[i], self.high[i])
+            estimate, low, high = text.round_together(
+                *(float(v[i]) for v in (self.estimate, self.low, self.high))
+            )
             lines.append(f"  n = {self.n[i]:,}: {estimate} [{low}, {high}]")
         return with_notes(lines, self.notes)
 

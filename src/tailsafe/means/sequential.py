@@ -141,7 +141,7 @@ class SequentialMedianOfMeans(Stream):
         self._summary = summary
 
     def _limits(self) -> Floats:
-        check_bound(self.summaries, self.settings)
+        check_bound(self.summaries, self.settings, self.excused)
         return open_side(self._groups.limits(), self.settings.alternative)
 
     def _trace(self, values: Array, summary: Summaries, counts: Ints, every: int) -> Floats:

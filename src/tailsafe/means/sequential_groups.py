@@ -15,7 +15,7 @@ from tailsafe.core.summary import read_only
 from tailsafe.core.types import Array, Floats, Guarantee
 from tailsafe.means.monitor import MeanMonitor
 from tailsafe.means.settings import Settings
-from tailsafe.means.stream import Saved, looks
+from tailsafe.means.stream import Saved, Stream, looks
 from tailsafe.state.documents import Document, StateError
 
 Weights = Callable[[Array], Any]
@@ -52,7 +52,7 @@ class WeightedGroups:
             n += len(chunk)
         self._state, self._latest = state, out[:, -1].copy()
 
-    def _weights(self, positions: Floats) -> Floats:
+    def _weights(self, positions: Array) -> Floats:
         if self._design.published:
             return sequential.published_weights(positions)
         if self._custom is None:
@@ -63,7 +63,7 @@ class WeightedGroups:
                 f"weights must be positive and finite, got {weights[bad][0]} at position "
                 f"{positions[bad][0]:.0f}"
             )
-        return weights * self._design.sigma
+        return np.asarray(weights * self._design.sigma)
 
     def to_json(self) -> Document:
         arrays = self._state._asdict() | {"latest": self._latest}
@@ -106,8 +106,11 @@ class ConfidenceSequence(Protocol):
 class SequenceGroups:
     """Any confidence sequence in each group."""
 
-    def __init__(self, sequences: list[ConfidenceSequence], seed: int) -> None:
+    def __init__(self, sequences: list[ConfidenceSequence], seed: int, outliers: int) -> None:
         self.n_groups, self._sequences, self._seed = len(sequences), sequences, seed
+        for sequence in sequences:
+            if isinstance(sequence, Stream):
+                sequence.excused = outliers
 
     @classmethod
     def new(
@@ -123,7 +126,12 @@ class SequenceGroups:
         sequences = [make_sequence(1 - chance) for _ in range(k)]
         if len(set(map(id, sequences))) < k:
             raise ValueError("make_sequence must return a new sequence each time that it is called")
-        return cls(sequences, seed)
+        for stream in (sequence for sequence in sequences if isinstance(sequence, Stream)):
+            if (level := stream.settings.confidence_level) < 1 - chance:
+                raise ValueError(
+                    f"make_sequence was asked for the level {1 - chance}, but used {level}"
+                )
+        return cls(sequences, seed, settings.outliers)
 
     def guarantee(self) -> Guarantee:
         results = [sequence.result() for sequence in self._sequences]
@@ -165,4 +173,4 @@ class SequenceGroups:
         kinds = {kind.KIND: kind for kind in (MeanMonitor, nested)}
         sequences = [kinds[s["kind"]].from_json(s["content"]) for s in content["sequences"]]
         checks.group_count(len(sequences))
-        return cls(sequences, int(np.int64(content["seed"])))
+        return cls(sequences, int(np.int64(content["seed"])), int(content["settings"]["outliers"]))

@@ -77,6 +77,8 @@ class Saved(ABC):
 class Stream(Saved):
     """One stream of values. A monitor is not safe to update from two threads at once."""
 
+    excused = 0  # Garbage that a median over this stream and others has budgeted for.
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._pending: list[float] = []
@@ -161,7 +163,7 @@ class Stream(Saved):
 
     @abstractmethod
     def _trace(self, values: Array, summary: Summaries, counts: Ints, every: int) -> Floats:
-        """Add checked values, which bring the summary to `summary`, with a column for each count."""
+        """Add checked values, whose summary is `summary`, and give a column for each count."""
 
 
 def looks(start: int, stop: int, every: int) -> Ints:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tailsafe.blocks import design
-from tailsafe.blocks.design import NO_ROWS, Rows
+from tailsafe.blocks.design import Rows
 from tailsafe.blocks.sources import Source
 from tailsafe.blocks.threads import serial_blas
 from tailsafe.core import discount
 from tailsafe.core.selection import majority_radii
-from tailsafe.core.types import Array, Floats, Ints
-from tailsafe.medians.linear import Grouping, discounted, median_shares
+from tailsafe.core.types import Array, Floats
+from tailsafe.medians.linear import Discounted, Grouping, median_shares
 from tailsafe.medians.selection import select
 
 _MOST_PILOT_GROUPS = 151
@@ -26,8 +26,7 @@ class CovarianceFit(NamedTuple):
     covariance: Floats
     n: int
     groups: Floats
-    discounted_rows: Ints = NO_ROWS
-    discounted_weights: Floats = np.empty(0)
+    discounted: Discounted
 
     def spectral_radius(self) -> float:
         """The spectral distance from the estimate that holds a majority of the groups."""
@@ -53,22 +52,19 @@ def fit_covariance(source: Source[Rows], centred: bool, grouping: Grouping) -> C
     grams = design.group_grams(source, shift, k, grouping.seed)
     means, groups = _moments(grams, centred)
     usable = np.isfinite(groups).all(axis=(1, 2))
+    has_majority = 2 * usable.sum() > k
     if is_refit:
         budget = discount.clip_budget(wanted, n_differing // 2)  # Squares have longer tails.
-        pilot = (
-            _pilot(means[usable], groups[usable])
-            if usable.sum() > safe // 2 and k >= safe
-            else None
-        )
-        mean, covariance, *rows = _refit(source, shift, centred, grams, pilot, survey.n, budget)
+        pilot = _pilot(means[usable], groups[usable]) if has_majority and k >= safe else None
+        mean, covariance, rows = _refit(source, shift, centred, grams, pilot, survey.n, budget)
         if pilot is not None and k >= discount.USUAL_GROUPS:
             covariance = pilot.guard(covariance)
-    elif 2 * usable.sum() > k:
-        shares = _shares(groups[usable], grouping)
-        mean, covariance, rows = shares @ means[usable], np.tensordot(shares, groups[usable], 1), []
-    if not (is_refit or 2 * usable.sum() > k) or not np.isfinite(covariance).all():
-        raise ValueError("the data are too large to square in float64; rescale them")
-    return CovarianceFit(mean + shift, covariance, survey.n, groups, *rows)
+        return CovarianceFit(mean + shift, covariance, survey.n, groups, rows)
+    if not has_majority:
+        raise ValueError(design.TOO_LARGE)
+    shares = _shares(groups[usable], grouping)
+    covariance = np.tensordot(shares, groups[usable], 1)
+    return CovarianceFit(shares @ means[usable] + shift, covariance, survey.n, groups, Discounted())
 
 
 def _moments(grams: Floats, centred: bool) -> tuple[Floats, Floats]:
@@ -146,7 +142,7 @@ def _refit(
     pilot: _Pilot | None,
     n: int,
     budget: float,
-) -> tuple[Floats, ...]:
+) -> tuple[Floats, Floats, Discounted]:
     """Discount rows by their squared distance under the pilot or, with none, from the centre."""
     size_of = _squared_lengths if pilot is None else pilot.squared_distances
     largest = design.largest_rows(source, shift, size_of, math.ceil(budget))
@@ -157,4 +153,4 @@ def _refit(
     rows = rows * roots[roots < 1, None]
     with np.errstate(over="ignore", invalid="ignore"):
         [mean], [covariance] = _moments((others + rows.T @ rows)[None], centred)
-    return mean, covariance, *discounted(largest.positions, roots)  # type: ignore[return-value]
+    return mean, covariance, Discounted.of(largest.positions, roots)

@@ -96,8 +96,8 @@ def median_of_fits(
     is_euclidean = isinstance(metric, str) and metric in ("euclidean", "frobenius")
     if not is_euclidean and (oracle is not None or rule == "geometric-median"):
         raise ValueError(f"metric={metric!r} cannot be used with oracle or the geometric median")
-    if oracle is not None and rule == "geometric-median":
-        raise ValueError("oracle cannot be used with rule='geometric-median'")
+    if oracle is not None and rule != "median-distance":
+        raise ValueError(f"a norm estimated on each group cannot be used with rule={rule!r}")
     parts = data if isinstance(data, tuple) else (data,)
     n = row_count(parts, "data")
     require_values(n, "data")

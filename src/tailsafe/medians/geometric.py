@@ -66,7 +66,7 @@ def _solve(rows: Floats, shares: Floats, norm: Any, tol: float, max_iter: int) -
     if not np.isscalar(norm):
         root = norm_root(norm, rows.shape[1])
         anchor, offset, gap = _solve(as_finite(rows, "points") @ root, shares, 2, tol, max_iter)
-        return Solution(anchor, np.linalg.solve(root.T, offset), gap)
+        return Solution(anchor, np.asarray(np.linalg.solve(root.T, offset), float), gap)
     if (p := checks.real("norm", norm)) < 1:
         raise ValueError(f"norm must be at least 1, or a matrix, got {norm!r}")
     if p == 2 and rows.shape[1] > 1:

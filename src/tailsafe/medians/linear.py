@@ -58,20 +58,24 @@ class Grouping:
         return k
 
 
-class LinearFit(NamedTuple):
-    """Coefficients, with the rows that were given less than full weight."""
+class Discounted(NamedTuple):
+    """The rows that were given less than full weight, lightest first."""
 
+    rows: Ints = NO_ROWS
+    weights: Floats = np.empty(0)
+
+    @classmethod
+    def of(cls, positions: Ints, root_weights: Floats) -> "Discounted":
+        lighter = np.flatnonzero(root_weights < 1)
+        order = lighter[np.argsort(root_weights[lighter], kind="stable")]
+        return cls(positions[order], root_weights[order] ** 2)
+
+
+class LinearFit(NamedTuple):
     coef: Floats
     intercept: float
     n_groups: int
-    discounted_rows: Ints = NO_ROWS
-    discounted_weights: Floats = np.empty(0)
-
-
-def discounted(positions: Ints, roots: Floats) -> tuple[Ints, Floats]:
-    """The rows with less than full weight, lightest first, and their weights."""
-    order = np.argsort(roots, kind="stable")[: np.count_nonzero(roots < 1)]
-    return positions[order], roots[order] ** 2
+    discounted: Discounted = Discounted()
 
 
 def median_shares(coordinates: Floats) -> Floats:
@@ -98,7 +102,7 @@ def trimmed_median_shares(coordinates: Floats) -> Floats:
 
 
 def prediction_coordinates(predictions: Floats) -> Floats:
-    """Each model's predictions (a row), scaled so that no wild observation decides the distances."""
+    """A row of predictions for each model, scaled so that no wild observation dominates."""
     gaps = predictions - np.median(predictions, axis=0)
     spread = np.median(np.abs(gaps), axis=0)
     cap = 3 * np.quantile(spread, 0.9)

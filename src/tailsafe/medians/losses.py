@@ -89,7 +89,8 @@ def _metric(norm: Any, size: int) -> Callable[[Floats, Floats], float]:
         return lambda a, b: float(np.linalg.norm((a - b) @ root))
     if norm != np.inf and checks.real("norm", norm) < 1:
         raise ValueError(f"norm must be at least 1, got {norm!r}")
-    return lambda a, b: float(np.linalg.norm(a - b, norm))  # type: ignore[arg-type]
+    order: Any = norm
+    return lambda a, b: float(np.linalg.norm(a - b, order))
 
 
 def _quadratic_oracle(

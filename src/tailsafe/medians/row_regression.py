@@ -1,4 +1,4 @@
-"""Regression through a solver that takes the rows themselves: for wide or sparse data, and Lasso."""
+"""Regression through a solver that takes the rows themselves, as wide or sparse data need."""
 
 import math
 from collections.abc import Callable
@@ -13,9 +13,9 @@ from tailsafe.core import dealing, discount
 from tailsafe.core.selection import choose
 from tailsafe.core.types import Floats, Ints
 from tailsafe.medians.linear import (
+    Discounted,
     Grouping,
     LinearFit,
-    discounted,
     median_shares,
     prediction_coordinates,
 )
@@ -106,7 +106,7 @@ def _refit(rows: Rows, weights: Floats, model: RowModel, budget: float, outliers
     if model.has_intercept and roots.min() < 1:
         mild = discount.root_weights(sizes, limit * math.sqrt(budget), garbage)
         intercept += float(np.average(residuals, weights=weights * mild**2))
-    return LinearFit(coef, intercept, 1, *discounted(np.arange(len(rows)), roots))
+    return LinearFit(coef, intercept, 1, Discounted.of(np.arange(len(rows)), roots))
 
 
 def _squared_norms(X: Any) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tailsafe.blocks.arrays import refuse_dask
 from tailsafe.core import checks, text
 from tailsafe.core.result import Result
 from tailsafe.core.selection import RULES, Rule, choose
@@ -59,7 +60,7 @@ def select(
             candidate. `"precomputed"` says that `candidates` is that matrix.
         rule: `"median-distance"` is Algorithm 2. `"sum-of-distances"` gives the medoid.
         among: Other points to choose from, in place of the candidates. If they include the truth,
-            the factor is 2.
+            the factor is 2, or 5 with `oracles`.
         oracles: In place of `metric`, a function for each candidate that estimates the distance
             from any point to it (Algorithm 3). They need not be symmetric. If more than half of the
             candidates are within `eps` and have an oracle that is right within a factor of 2, the
@@ -80,6 +81,10 @@ def select(
         rows = distance_rows(points, pool, metric)
     elif not isinstance(metric, str) or metric != "euclidean":
         raise ValueError("give metric or oracles, not both")
+    elif rule != "median-distance":
+        raise ValueError(
+            f"oracles cannot be used with rule={rule!r}: one bad oracle would decide it"
+        )
     elif len(oracles := list(oracles)) != len(pool) or not all(map(callable, oracles)):
         raise ValueError(f"oracles must hold {len(pool)} functions, got {reprlib.repr(oracles)}")
     else:
@@ -89,10 +94,12 @@ def select(
 
 
 def _sequence(items: Any, name: str) -> Any:
+    refuse_dask(items, name)
     if isinstance(items, str | Mapping) or not (
         isinstance(items, Iterable) or hasattr(items, "__array__")
     ):
         raise TypeError(f"{name} must be a sequence, got {reprlib.repr(items)}")
+    sequence: Any
     # Iterating over a frame would give its columns.
     if hasattr(items, "__array__"):
         sequence = items if isinstance(items, np.ndarray) else np.asarray(items)

@@ -20,7 +20,7 @@ from tailsafe.core import discount, least_squares
 from tailsafe.core.selection import choose
 from tailsafe.core.types import Floats
 from tailsafe.core.weiszfeld import length
-from tailsafe.medians.linear import Grouping, LinearFit, discounted, median_shares
+from tailsafe.medians.linear import Discounted, Grouping, LinearFit, median_shares
 
 _MOST_ROUNDS = 12  # Clean data take 2 and heavy tails about 4; a rare category's weight regrows.
 _SCREENED = 5  # Wild rows kept out of the pilot when its groups are too few to outvote them.
@@ -93,16 +93,16 @@ def fit_tall(source: Source[Rows], model: Model, grouping: Grouping) -> LinearFi
     groups = _algorithm_4(design.group_grams(source, shift, k, grouping.seed, excluded), model)
     if is_refit:
         budget = discount.clip_budget(wanted, n_differing)
-        coef, *rows = _refit(
+        coef, rows = _refit(
             source, shift, model, groups, screened, survey.n, budget, grouping.outliers
         )
+    elif grouping.method == "select":
+        coef, rows = groups.fits[groups.chosen], Discounted()
     else:
-        coef, rows = groups.fits[groups.chosen], []
-        if grouping.method == "geometric-median":
-            coef = _geometric_median(groups)
+        coef, rows = _geometric_median(groups), Discounted()
     slopes = coef[1 - model.first :]
     intercept = coef[0] + shift[-1] - shift[:-1] @ slopes if model.has_intercept else 0.0
-    return LinearFit(slopes, float(intercept), k, *rows)
+    return LinearFit(slopes, float(intercept), k, rows)
 
 
 def _screen(source: Source[Rows], survey: Survey, shift: Floats, count: int) -> Largest | None:
@@ -128,7 +128,7 @@ def _algorithm_4(grams: Floats, model: Model) -> _Groups:
         norms = np.broadcast_to(np.average(norms, axis=0, weights=totals), norms.shape)
     chosen, radii = choose([least_squares.fit_distances(fits, fits, norms)])
     if not np.isfinite(radii[chosen]):
-        raise ValueError("the data are too large to square in float64; rescale them")
+        raise ValueError(design.TOO_LARGE)
     return _Groups(grams, norms, fits, radii)
 
 
@@ -152,7 +152,7 @@ def _refit(
     n: int,
     budget: float,
     outliers: int,
-) -> tuple[Floats, ...]:
+) -> tuple[Floats, Discounted]:
     pilots = groups.pilots(model.first)
     count = math.ceil(min(8 * budget, budget + 120)) + 2 * outliers  # Well over those discounted.
     suspects, rest = _split_off_suspects(source, shift, model, groups, screened, pilots, count)
@@ -170,7 +170,7 @@ def _refit(
             least_squares.fit_radius, fits=groups.fits, matrices=groups.norms
         )
         coef = discount.guarded(coef, groups.fits[groups.chosen], groups.radius, radius)
-    return coef, *discounted(suspects.positions, roots)  # type: ignore[return-value]
+    return coef, Discounted.of(suspects.positions, roots)
 
 
 def _split_off_suspects(

@@ -92,6 +92,7 @@ def vector_mean(
     require_values(means.size, "X")
     if n_groups is not None:
         checks.group_count(k, n)
+    notes: tuple[str, ...]
     radius, notes = math.inf, ("Give trace, a bound on the sum of the variances, to get a radius.",)
     if trace is not None and n < k:
         notes = (f"The radius is unbounded: a guarantee at this level needs {k} rows.",)

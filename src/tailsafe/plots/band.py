@@ -26,8 +26,8 @@ def draw_band(
     bottom, top = view(estimate[settled], low[settled], high[settled])
     bottom, top = min([bottom, *earlier]), max([top, *earlier])
     [line] = ax.plot(n, estimate)
-    edges = (limit.clip(2 * bottom - top, 2 * top - bottom) for limit in (low, high))
-    ax.fill_between(n, *edges, color=line.get_color(), alpha=0.2, linewidth=0)
+    low, high = (limit.clip(2 * bottom - top, 2 * top - bottom) for limit in (low, high))
+    ax.fill_between(n, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
     ax.set(
         xlabel="Values seen",
         ylabel="Difference from control" if label else "Mean",

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def draw_tail(
     ax: "Axes | None", sizes: Floats, shares: Floats, index: float, fitted: int, xlabel: str
 ) -> "Axes":
-    """`sizes` fall, and `shares` of the values are at least as large. The first `fitted` set `index`."""
+    """`shares` of the values reach the falling `sizes`, whose first `fitted` gave `index`."""
     ax = axes(ax)
     ax.set(xscale="log", yscale="log", xlabel=xlabel, ylabel="Share of values at least this large")
     ax.plot(sizes, shares, ".", markersize=4, label="data")

@@ -61,7 +61,10 @@ class Backtest(Result):
             for name, s in self.scores.items()
         ]
         level, ordinary = self.confidence_level, self.scores["t-interval"].coverage
-        head = f"{self.runs:,} resamples of {self.n:,} values; true mean {text.number(self.true_mean)}, {text.percent(level)} intervals"
+        head = (
+            f"{self.runs:,} resamples of {self.n:,} values; true mean "
+            f"{text.number(self.true_mean)}, {text.percent(level)} intervals"
+        )
         suffices = ordinary >= level - 2.5 * math.sqrt(level * (1 - level) / self.runs)
         verdict = (
             "holds its level here" if suffices else f"misses {1 - ordinary:.1%} of the time here"
@@ -113,7 +116,7 @@ def backtest(
         limits = np.concatenate(
             [[method(batch) for method in methods.values()] for batch in batches], axis=2
         )
-        scores = {name: _score(*found, truth) for name, found in zip(methods, limits, strict=True)}
+        scores = {name: _score(found, truth) for name, found in zip(methods, limits, strict=True)}
     return Backtest(n, runs, confidence_level, truth, scores)
 
 
@@ -135,7 +138,8 @@ def _population(
     return draw, float(share * extremes.mean() + (1 - share) * bulk.mean())
 
 
-def _score(estimate: Floats, low: Floats, high: Floats, truth: float) -> Score:
+def _score(limits: Floats, truth: float) -> Score:
+    estimate, low, high = limits
     errors = estimate - truth
     covered = np.mean((low <= truth) & (truth <= high))
     return Score(

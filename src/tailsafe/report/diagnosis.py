@@ -44,7 +44,8 @@ class Diagnosis(Result):
     _tail: Tail
 
     def __repr__(self) -> str:
-        index = f"tail index {self.tail_index:.2g} [{self.tail_index_low:.2g}, {self.tail_index_high:.2g}]"
+        limits = f"[{self.tail_index_low:.2g}, {self.tail_index_high:.2g}]"
+        index = f"tail index {self.tail_index:.2g} {limits}"
         facts = f"{text.counted(self.n, 'value')}, {self.missing:,} missing, {self.zeros:,} zero"
         lines = [f"- {sentence}" for sentence in self.findings.values()] or ["No findings."]
         return "\n".join([facts if math.isnan(self.tail_index) else f"{facts}; {index}", *lines])
@@ -68,8 +69,9 @@ def diagnose(x: Any) -> Diagnosis:
         >>> import numpy as np
         >>> x = np.random.default_rng(0).normal(50, 5, 1000)
         >>> x[120] = 5000
-        >>> diagnose(x).findings["dominant rows"]
-        'Index 120 (5000) holds 100% of the variance and 9.1% of the total; check that it is real, and if not, set outliers.'
+        >>> found = diagnose(x)
+        >>> list(found.findings), found.dominant_rows
+        (['dominant rows'], (120,))
     """
     return diagnosis_of(profile(x), lambda positions: [f"index {i}" for i in positions])
 

@@ -45,10 +45,12 @@ def heavy_tail(tail: Tail) -> str | None:
         f"The {'upper' if tail.side > 0 else 'lower'} tail is heavy (index {tail.estimate:.2g})"
     )
     if tail.estimate < 1.3:
-        return f"{opening}, so values not yet seen may carry much of the mean; read even tailsafe's far limit as hopeful."
-    if tail.estimate < 2:
-        return f"{opening} and the variance may be infinite; avoid the t-interval, and give moment in place of sigma."
-    return f"{opening}, so the t-interval misses more often than it says; use tailsafe's."
+        advice = "so unseen values may carry much of the mean; even the far limit may fall short"
+    elif tail.estimate < 2:
+        advice = "so the variance may be infinite; avoid the t-interval, and prefer moment to sigma"
+    else:
+        advice = "so the t-interval misses more often than it says; use tailsafe's"
+    return f"{opening}, {advice}."
 
 
 def dominant_rows(found: Profile) -> tuple[Ints, str]:
@@ -86,7 +88,8 @@ def dominance(found: Profile, name_rows: Callable[[Ints], list[str]]) -> str | N
         for name, v in zip(name_rows(positions), found.far_values, strict=False)
     )
     verb, them = ("holds", "it is") if len(positions) == 1 else ("hold", "they are")
-    return f"{named[0].upper()}{named[1:]} {verb} {shares}; check that {them} real, and if not, set outliers."
+    advice = f"check that {them} real, and if not, set outliers"
+    return f"{named[0].upper()}{named[1:]} {verb} {shares}; {advice}."
 
 
 def cap(found: Profile) -> str | None:
@@ -99,8 +102,8 @@ def cap(found: Profile) -> str | None:
     ):
         return None
     return (
-        f"{found.at_maximum:,} values equal the maximum, {text.number(maximum)}, which looks like a cap; "
-        "get the uncapped values, or report this as a capped mean."
+        f"{found.at_maximum:,} values equal the maximum, {text.number(maximum)}, which looks like "
+        "a cap; get the uncapped values, or report this as a capped mean."
     )
 
 
@@ -111,7 +114,7 @@ def order(found: Profile) -> tuple[str, str] | None:
     ):
         return (
             "sorted",
-            "The rows are sorted by value; a one-look mean is unaffected, but shuffle them before watching.",
+            "The rows are sorted by value; one look is fine, but shuffle them before watching.",
         )
     centre = found.stretch_sums.sum() / found.n
     variance = found.squares / found.n - centre**2
@@ -133,7 +136,7 @@ def order(found: Profile) -> tuple[str, str] | None:
         )
     if is_correlated:
         return "autocorrelation", (
-            f"Neighbouring rows are correlated ({correlation:.2f}), and intervals assume that they are "
-            "not; if rows share a user or a period, name it as the unit."
+            f"Neighbouring rows are correlated ({correlation:.2f}), and intervals assume that "
+            "they are not; if rows share a user or a period, name it as the unit."
         )
     return None

@@ -104,7 +104,7 @@ def profile(x: Any) -> Profile:
 
 def _standardised(values: Floats, floor: float, ceiling: float) -> Floats:
     half_range = ceiling / 2 - floor / 2
-    return (values.clip(floor, ceiling) - (floor + half_range)) / (half_range or 1.0)
+    return np.asarray((values.clip(floor, ceiling) - (floor + half_range)) / (half_range or 1.0))
 
 
 def _keep_farthest(found: Profile, positions: Ints, values: Floats, centre: float) -> None:

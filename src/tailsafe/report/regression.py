@@ -31,8 +31,8 @@ class Formula:
         for name, levels in self.levels.items():
             if len(levels) > MOST_LEVELS:
                 raise ValueError(
-                    f"column {name!r} holds {len(levels):,} different texts, such as {levels[0]!r}, "
-                    f"and a category may have at most {MOST_LEVELS}"
+                    f"column {name!r} holds {len(levels):,} different texts, such as "
+                    f"{levels[0]!r}, and a category may have at most {MOST_LEVELS}"
                 )
 
     @property

@@ -39,7 +39,7 @@ def _tail(found: Profile, side: int) -> Tail:
     extremes, sample = (side * values[::-side] for values in (found.summary.extremes, found.sample))
     extremes = extremes[: found.summary.kept]
     median = sample[len(sample) // 2]
-    fitted = min(math.isqrt(found.n), np.count_nonzero(extremes > median) // 2)
+    fitted = min(math.isqrt(found.n), int(np.count_nonzero(extremes > median)) // 2)
     # A power law is measured from 0, unless the data sit so far from 0 that it would be hidden.
     origin = 0.0 if 0 <= median <= extremes[fitted] / 2 else median
     ranks = np.unique(np.geomspace(1, len(sample), 300).astype(int))
@@ -58,6 +58,6 @@ def _tail(found: Profile, side: int) -> Tail:
         shares[sizes > 0],
         float(side * origin),
         side,
-        int(fitted),
+        fitted,
         *map(float, (index, low, high)),
     )

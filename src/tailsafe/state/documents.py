@@ -32,7 +32,7 @@ def save(path: PathLike, kind: str, content: Document) -> None:
 
 
 def write_atomically(path: PathLike, write: Callable[[Path], object]) -> None:
-    """Have `write` fill a draft beside `path`, and put the draft in its place once it is on disk."""
+    """Have `write` fill a draft beside `path`, and move the draft there once it is on disk."""
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:

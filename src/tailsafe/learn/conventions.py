@@ -1,16 +1,17 @@
-"""Check an estimator's options and data, in scikit-learn's way."""
+"""scikit-learn's conventions for an estimator's options, data and attributes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from tailsafe.blocks.arrays import is_dask
+from tailsafe.blocks.arrays import is_dask, refuse_dask
 from tailsafe.blocks.design import Rows
 from tailsafe.blocks.sources import Source
 from tailsafe.core import checks
 from tailsafe.core.types import Floats
-from tailsafe.medians.linear import Grouping, Method
+from tailsafe.medians.linear import Discounted, Grouping, Method
 
 
 def grouping_of(estimator: Any, method: Method | None = None) -> Grouping:
@@ -20,8 +21,8 @@ def grouping_of(estimator: Any, method: Method | None = None) -> Grouping:
 
 def validate(estimator: Any, *data: Any, **options: Any) -> Any:
     """scikit-learn's `validate_data`, which alone would load a Dask collection without a word."""
-    if any(map(is_dask, data)):
-        raise TypeError(f"{estimator!r} cannot run on these Dask collections without loading them")
+    for name, part in zip("Xy", data, strict=False):
+        refuse_dask(part, name)
     return validate_data(estimator, *data, **{"accept_sparse": "csr"} | options)
 
 
@@ -52,11 +53,20 @@ def _note_columns(estimator: Any, X: Any, *, reset: bool) -> None:
     validate_data(estimator, example, reset=reset)
 
 
+def record_targets(
+    estimator: Any, intercepts: Floats, discounted: Sequence[Discounted], ndim: int
+) -> None:
+    """Set the attributes that hold one entry for each target, or just the entry if `y` is 1-D."""
+    rows, weights = map(list, zip(*discounted, strict=True))
+    estimator.intercept_ = intercepts[0] if ndim == 1 else intercepts
+    estimator.discounted_rows_ = rows[0] if ndim == 1 else rows
+    estimator.discounted_weights_ = weights[0] if ndim == 1 else weights
+
+
 def checked_weights(sample_weight: Any, n: int) -> Floats | None:
     if sample_weight is None:
         return None
-    if is_dask(sample_weight):
-        raise TypeError("sample_weight is a Dask collection, so X must be one too")
+    refuse_dask(sample_weight, "sample_weight")
     if np.isscalar(sample_weight):
         sample_weight = np.full(n, sample_weight)
     weights: Floats = check_array(

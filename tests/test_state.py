@@ -1,0 +1,176 @@
+"""Saved state. The files under states/ were written by releases, and must never be rewritten."""
+
+import contextlib
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import agree, run_python
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tailsafe as ts
+from tailsafe.state import documents
+
+STATES = Path(__file__).parent / "states"
+Sequential = ts.SequentialMedianOfMeans
+KINDS = {kind.KIND: kind for kind in (ts.MeanMonitor, ts.SegmentMonitor, Sequential)}
+STREAMS = {
+    "monitor": lambda: ts.MeanMonitor(outliers=1, horizon=500),
+    "bounded_monitor": lambda: ts.MeanMonitor(moment=(1.5, 9)),
+    "sequential": lambda: Sequential(sigma=3),
+    "published": lambda: Sequential.as_published(sigma=3),
+    "template": lambda: Sequential.from_sequences(
+        lambda c: ts.MeanMonitor(sigma=3, confidence_level=c)
+    ),
+    "watch": ts.MeanMonitor,
+}
+# Each sample state has seen the first 300 of these.
+VALUES = np.where(np.arange(400) == 7, np.nan, np.arange(400) ** 2 % 97 / 10)
+LABELS = np.array(["a", "b"] * 200)
+each_version = pytest.mark.parametrize("version", [f"v{i + 1}" for i in range(documents.VERSION)])
+
+
+@each_version
+@pytest.mark.parametrize("name", STREAMS)
+def test_released_streams_open_whole(version, name):
+    fresh = STREAMS[name]().update(VALUES)
+    loaded = type(fresh).load(STATES / version / f"{name}.json").update(VALUES[300:])
+    assert agree(loaded.result(), fresh.result())
+    assert (loaded.result().n, loaded.result().missing) == (399, 1)
+
+
+@each_version
+def test_released_segments_open_whole(version):
+    loaded = ts.SegmentMonitor.load(STATES / version / "segments.json").update(
+        VALUES[300:], LABELS[300:]
+    )
+    assert agree(loaded["b"].result(), ts.mean(VALUES[1::2], anytime=True))
+
+
+@each_version
+@pytest.mark.parametrize(
+    ("name", "options"), [("watch", []), ("watch_arms", ["--arm", "arm", "--control", "a"])]
+)
+def test_released_watches_resume(cli, write, tmp_path, version, name, options):
+    log = write(
+        "arm,x\n" + "".join(f"{arm},{value}\n" for arm, value in zip(LABELS, VALUES, strict=True))
+    )
+    state = shutil.copy(STATES / version / f"{name}.json", tmp_path)
+    resumed = cli("watch", log, "x", "--state", state, *options).out.splitlines()
+    assert resumed == cli("watch", log, "x", *options).out.splitlines()[-2:]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[:-40], "damaged"),
+        (lambda text: text.replace("9.6", "9.7", 1), "checksum"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "upgrade tailsafe"),
+        (lambda text: text.replace("MeanMonitor", "SegmentMonitor"), "state of 'SegmentMonitor'"),
+        (lambda text: "[1, 2]", "not a tailsafe state"),
+        (lambda text: "[" * 100_000, "damaged"),
+    ],
+)
+def test_damaged_foreign_and_newer_files_are_refused(write, change, message):
+    with pytest.raises(ts.StateError, match=message):
+        ts.MeanMonitor.load(write(change((STATES / "v1/monitor.json").read_text())))
+
+
+def test_an_oversized_file_is_refused_unread(tmp_path):
+    with open(tmp_path / "huge", "wb") as file:
+        file.truncate(documents.MOST_BYTES + 1)
+    with pytest.raises(ts.StateError, match="larger than"):
+        ts.MeanMonitor.load(tmp_path / "huge")
+
+
+junk = st.sampled_from(
+    [None, True, -1, 0, 1, 3, 10**30, 1e308, -0.5, "", "nan", "x", [], {}, [[1]], [1, 2]]
+)
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(sorted(STATES.glob("*/*.json"))), st.data())
+def test_any_edit_with_a_valid_checksum_is_refused_or_usable(tmp_path, path, data):
+    document = json.loads(path.read_text())
+    node = document["content"]
+    while True:
+        key = data.draw(
+            st.sampled_from(sorted(node) if isinstance(node, dict) else range(len(node)))
+        )
+        if not (isinstance(node[key], dict | list) and node[key] and data.draw(st.integers(0, 4))):
+            break
+        node = node[key]
+    node[key] = data.draw(junk)
+    documents.save(tmp_path / "s", document["kind"], document["content"])
+    with contextlib.suppress(ts.StateError):
+        monitor = KINDS[document["kind"]].load(tmp_path / "s")
+        before = monitor.summaries.n.sum()
+        monitor.update(*[VALUES[10:], LABELS[10:]][: 1 + isinstance(monitor, ts.SegmentMonitor)])
+        assert monitor.summaries.n.sum() == before + 390
+
+
+def test_a_full_disk_leaves_the_old_state_whole(tmp_path):
+    out = run_python(
+        "import resource, tailsafe as ts\n"
+        "monitor = ts.MeanMonitor().update([1.0, 2.0]); monitor.save('s')\n"
+        "monitor.update([i / 7 for i in range(500)])\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))\n"
+        "try: monitor.save('s')\n"
+        "except OSError as error: print(error.filename)",
+        cwd=tmp_path,
+    )
+    assert out == "s\n"
+    assert [path.name for path in tmp_path.iterdir()] == ["s"]
+    assert ts.MeanMonitor.load(tmp_path / "s").result().n == 2
+
+
+def test_saving_keeps_a_private_file_private(tmp_path):
+    (tmp_path / "s").touch(0o600)
+    ts.MeanMonitor().save(tmp_path / "s")
+    assert (tmp_path / "s").stat().st_mode & 0o777 == 0o600
+
+
+KILLER = """
+import os, random, signal, sys, time
+import tailsafe as ts
+from tailsafe.cli import app, watch_loop
+from tailsafe.files import chunks
+
+def watch(state):
+    return app.app(["watch", "log", "--every", "500", "--state", state], standalone_mode=False)
+
+sys.stdout = open(os.devnull, "w")
+chunks._CHUNK_BYTES, watch_loop._LOOKS_PER_SAVE = 2000, 1
+os.environ["TAILSAFE_NUM_THREADS"] = "1"
+watch("uninterrupted")  # Also loads everything, so that each child starts at once.
+began = time.monotonic(); watch("timed"); whole = time.monotonic() - began
+random.seed(0)
+kills = 0
+while kills < 200:
+    if (child := os.fork()) == 0:
+        watch("s")
+        os._exit(0)
+    time.sleep(random.uniform(0, whole / 2))
+    os.kill(child, signal.SIGKILL)
+    if os.waitpid(child, 0)[1] == 0:
+        os.rename("s", f"finished{kills}")
+    else:
+        kills += 1
+        if os.path.exists("s"):
+            ts.MeanMonitor.load("s")
+    if kills % 10 == 0 and os.path.exists("s"):
+        watch("s")
+        os.rename("s", f"finished{kills}")
+"""
+
+
+def test_two_hundred_kills_lose_nothing_and_count_nothing_twice(rng, tmp_path):
+    np.savetxt(tmp_path / "log", rng.lognormal(0, 2, 6000), "%.4f")
+    run_python(KILLER, cwd=tmp_path)
+    expected = ts.MeanMonitor.load(tmp_path / "uninterrupted").result()
+    results = [ts.MeanMonitor.load(path).result() for path in tmp_path.glob("finished*")]
+    assert len(results) >= 5
+    assert all(result.n == 6000 and agree(result, expected, 1e-12) for result in results)
