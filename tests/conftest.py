@@ -39,6 +39,7 @@ def cli(monkeypatch, capsys):
     """Run the command in this process."""
 
     def run(*arguments):
+        monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
         monkeypatch.setattr(sys, "argv", ["tailsafe", *map(str, arguments)])
         with pytest.raises(SystemExit) as stopped:
             main()

@@ -107,3 +107,14 @@ def test_a_wild_row_is_not_a_component(rng, shape):
     components = PCA().fit(X).components_
     assert components[0, 2] > 0.98
     assert np.allclose(components @ components.T, np.eye(min(shape)))
+
+
+def test_pca_of_large_sparse_data(rng):
+    X = rng.normal(size=(1500, 300)) * (rng.random((1500, 300)) < 0.05) * np.linspace(1, 4, 300)
+    ours, theirs = PCA(3).fit(sparse.csr_array(X)), decomposition.PCA(3, svd_solver="full").fit(X)
+    for name in ("components_", "explained_variance_ratio_", "noise_variance_", "mean_"):
+        assert np.allclose(getattr(ours, name), getattr(theirs, name)), name
+    X[0, 0] = 1e9
+    dirty = PCA(3).fit(sparse.csr_array(X))
+    assert list(dirty.discounted_rows_) == [0]
+    assert np.allclose(dirty.explained_variance_, ours.explained_variance_, rtol=0.01)

@@ -234,13 +234,13 @@ def gram_without(
     """
     with np.errstate(over="ignore", invalid="ignore"):
         total = grams.sum(axis=0)
-        others: Floats = total - rows.T @ rows
+        others = total - rows.T @ rows
         if np.isfinite(others).all() and (total.diagonal() <= 1e3 * others.diagonal()).all():
-            return others
-    others = group_grams(source, shift, 1, 0, excluded).sum(axis=0)
-    if not np.isfinite(others).all():
+            return np.asarray(others)
+    rebuilt: Floats = group_grams(source, shift, 1, 0, excluded)[0]
+    if not np.isfinite(rebuilt).all():
         raise ValueError(TOO_LARGE)
-    return others
+    return rebuilt
 
 
 def accurate_root(source: Source[Rows], shift: Floats, first: int, excluded: Ints) -> Floats:

@@ -13,7 +13,7 @@ from tailsafe.blocks.sources import Local, Source, spans
 from tailsafe.core import text
 from tailsafe.core.types import Floats
 
-_BLOCK_ROWS = 2**22  # Large, so that each of 1,000 groups has many more rows than extremes.
+_BLOCK_ROWS = 2**23  # Large, so that each of 1,000 groups has many more rows than extremes.
 
 
 def table_source(frame: Any, names: Sequence[str], unit: str | None = None) -> Source[pa.Table]:

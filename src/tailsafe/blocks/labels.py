@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailsafe.blocks.arrays import refuse_dask
+from tailsafe.core.codes import number_in_order
+from tailsafe.core.summary import read_only
 from tailsafe.core.types import Array
 
 MOST_LABELS = 10_000_000
@@ -32,6 +34,13 @@ def _encode(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
         codes, used = _encode(pa.chunked_array([merged.indices]))
         recoded, labels = _encode(pa.chunked_array([merged.dictionary.take(used)]))
         return codes if len(labels) == len(used) else recoded[codes], labels
+    if pa.types.is_signed_integer(column.type) and len(column) and not column.null_count:
+        values = column.to_numpy().astype(np.int64, copy=False)
+        least, most = int(values.min()), int(values.max())
+        if most - least <= len(values):
+            codes = np.empty(len(values), np.int32)
+            distinct = number_in_order(read_only(values), least, most - least + 1, codes)
+            return codes, pa.array(distinct).cast(column.type)
     if pa.types.is_string_view(column.type) or pa.types.is_null(column.type):
         column = column.cast(pa.large_string())
     if pa.types.is_floating(column.type):  # Arrow hashes bits, which would split 0.0 from -0.0.

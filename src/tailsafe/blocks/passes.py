@@ -24,6 +24,7 @@ from tailsafe.core.summary import Summaries, read_only
 from tailsafe.core.types import Array, Floats
 
 _SHORT_LANE = 2**16  # Shorter lanes are summarised whole.
+_SORTED_LANE = 2**12
 _SAFE_FACTOR = 2.0**-64  # Sums of values this much smaller cannot overflow.
 
 
@@ -74,7 +75,9 @@ def _summarise_lanes(block: Array, start: int | None, name: str, kept: int) -> L
 
         def tile(span: slice) -> Summaries:
             edges = np.arange(span.stop - span.start + 1) * len(block)
-            return Summaries.of(for_kernel(lanes[span]).reshape(-1), kept, edges)
+            # In a short lane most values are records at first, and NumPy's sort is the quicker way.
+            values = np.sort(for_kernel(lanes[span])) if len(block) <= _SORTED_LANE else lanes[span]
+            return Summaries.of(for_kernel(values).reshape(-1), kept, edges)
 
         summaries = Summaries.stack(list(map_in_order(tile, spans(*lanes.shape))))
     refuse_infinity(summaries, block, name, start)

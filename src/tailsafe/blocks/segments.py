@@ -30,9 +30,6 @@ class Observations:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def total(self, values: Floats) -> Floats:
-        return np.asarray(np.bincount(self.codes, values, len(self.keys)), np.float64)
-
 
 class Columns(NamedTuple):
     """The names of the columns that play each part."""
@@ -53,7 +50,7 @@ class Columns(NamedTuple):
         denominator, covariate = (
             None if n is None else numbers(table, n) for n in (self.denominator, self.covariate)
         )
-        if denominator is not None:
+        if denominator is not None and np.isnan(denominator).any():
             value = np.where(np.isnan(denominator), np.nan, value)
         codes, keys = self.segments(table)
         return Observations(keys, codes, value, denominator, covariate)
@@ -83,16 +80,13 @@ class Segments(NamedTuple):
 def summariser(
     kept: int,
     values: Callable[[Observations], Floats] = lambda block: block.value,
-    totals: Callable[[Observations], list[Floats]] = lambda _: [],
+    totals: Callable[[Observations], Floats] = lambda block: np.empty((len(block.keys), 0)),
 ) -> Callable[[Observations, int | None], Segments]:
     def summarise(block: Observations, _: int | None) -> Segments:
         summaries = Summaries.of_groups(values(block), block.codes, len(block.keys), kept)
         if block.skipped is not None:
             summaries.bulks[:, -1] += block.skipped
-        columns = totals(block)
-        return Segments(
-            block.keys, summaries, np.reshape(columns, (len(columns), len(block.keys))).T
-        )
+        return Segments(block.keys, summaries, totals(block))
 
     return summarise
 

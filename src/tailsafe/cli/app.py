@@ -31,7 +31,17 @@ def _root(
         raise typer.Exit
 
 
+class _WithoutPandas:
+    """PyArrow loads pandas, if it can, to recognise its types. No command passes it any."""
+
+    @staticmethod
+    def find_spec(name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def main() -> None:
+    sys.meta_path.insert(0, _WithoutPandas)
     # Imports make a million lasting objects. Scanning them costs a third of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

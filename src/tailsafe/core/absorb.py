@@ -23,19 +23,21 @@ def absorb(
     """
     start, stop, missing = 0, len(values), 0
     changed = held < len(extremes)
-    while held < len(extremes) and start < stop:
-        # Both ends first: in a sorted array, nothing after them is a new extreme.
-        if held % 2:
-            stop -= 1
-            value = float(values[stop])
-        else:
-            value = float(values[start])
-            start += 1
+    # Both ends first: in a sorted array, nothing after them is a new extreme.
+    from_front = len(extremes) if held + stop <= len(extremes) else (held + len(extremes)) // 2
+    back = len(extremes)
+    while held < back and start < stop:
+        is_front = held < from_front
+        value = float(values[start] if is_front else values[stop - 1])
+        start, stop = start + is_front, stop - (not is_front)
         if math.isnan(value):
             missing += 1
+        elif is_front:
+            extremes[held], held = value, held + 1
         else:
-            extremes[held] = value
-            held += 1
+            extremes[back - 1], back = value, back - 1
+    for i in range(back, len(extremes)):
+        extremes[held], held = extremes[i], held + 1
     if changed:
         _sort(extremes[:held])
     if start == stop:
@@ -139,6 +141,11 @@ def _sift(extremes: Floats, root: int, direction: int, size: int, value: float) 
 @compiled
 def _sort(values: Floats) -> None:
     """Sort in place. Short arrays go by rank, which has no branches to mispredict."""
+    descents = 0
+    for i in range(1, len(values)):
+        descents += values[i] < values[i - 1]
+    if descents == 0:
+        return
     if len(values) > 256:
         values.sort()
         return

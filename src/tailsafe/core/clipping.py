@@ -82,7 +82,8 @@ def find_window(extremes: Floats, bulk: Sums, budget: float, outliers: int) -> W
     budget = min(budget, differing / 2)
     centre, level = bulk.pivot if bulk.n else median, math.inf
     largest = np.empty(math.ceil(budget) - 1)
-    for _ in range(_MOST_ROUNDS):
+    step = 0.0
+    for round_number in range(_MOST_ROUNDS):
         start, stop = 0, len(extremes)
         for j in range(len(largest)):
             below, above = centre - extremes[start], extremes[stop - 1] - centre
@@ -94,8 +95,11 @@ def find_window(extremes: Floats, bulk: Sums, budget: float, outliers: int) -> W
         )
         level = clip_level(largest, size, budget)
         previous, centre = centre, moments(extremes, bulk, centre - level, centre + level).mean
-        if abs(centre - previous) <= 1e-14 * level:
+        step, ratio = centre - previous, (centre - previous) / step
+        if abs(step) <= 1e-12 * level:
             break
+        if round_number % 2 and round_number < 12 and 0 < ratio < 0.9:
+            centre += step * ratio / (1 - ratio)  # Aitken's jump to where the steps are heading.
     return Window(centre - level, centre, centre + level, differing)
 
 

@@ -42,7 +42,8 @@ class Summaries:
     @classmethod
     def of_groups(cls, values: Array, codes: Array, n_groups: int, kept: int) -> Self:
         """Summarise the values that share each code from 0 to `n_groups - 1`."""
-        grouped, edges = _sort_by_code(read_only(values), read_only(codes), n_groups)
+        grouped = np.empty(len(values))  # NumPy asks for huge pages, and Numba does not.
+        edges = _sort_by_code(read_only(values), read_only(codes), n_groups, grouped)
         return cls.of(grouped, kept, edges)
 
     @classmethod
@@ -193,19 +194,18 @@ def _prefixes(initial: Arrays, values: Array, stops: Ints, kept: int) -> Arrays:
 
 
 @compiled
-def _sort_by_code(values: Array, codes: Array, n_groups: int) -> tuple[Floats, Ints]:
+def _sort_by_code(values: Array, codes: Array, n_groups: int, grouped: Floats) -> Ints:
     edges = np.zeros(n_groups + 1, np.int64)
     for i in range(len(codes)):
         edges[np.uint64(codes[i] + 1)] += 1
     for group in range(n_groups):
         edges[group + 1] += edges[group]
     cursors = edges[:-1].copy()
-    grouped = np.empty(len(values))
     for i in range(len(codes)):
         code = np.uint64(codes[i])
         grouped[np.uint64(cursors[code])] = values[i]
         cursors[code] += 1
-    return grouped, edges
+    return edges
 
 
 @compiled

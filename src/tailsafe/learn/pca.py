@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from tailsafe.blocks.arrays import as_finite, is_dask
@@ -13,6 +14,9 @@ from tailsafe.core.types import Floats, Seed
 from tailsafe.learn import conventions
 from tailsafe.learn.covariance import fit_and_record
 from tailsafe.medians.linear import Method
+from tailsafe.medians.sparse_pca import Spectrum, sparse_spectrum
+
+_LARGEST_SPARSE = 200  # With more columns than this, sparse data are not made dense.
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -52,26 +56,44 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`X` may be dense, sparse, memory-mapped or a Dask collection. `y` is ignored."""
-        span = None
-        if not is_dask(X):
-            X = conventions.validate(self, X, ensure_all_finite=False)
-            if X.shape[0] < X.shape[1]:
-                span = RowSpan(as_finite(X.toarray() if hasattr(X, "toarray") else X, "X"))
-                X = span.coordinates
-        fit = fit_and_record(self, X, centred=False)
-        variances, axes = np.linalg.eigh(fit.covariance * (fit.n / max(fit.n - 1, 1)))
-        variances, axes = variances[::-1].clip(0), axes[:, ::-1]
-        ratios = variances / (variances.sum() or 1.0)
-        count = self.n_components_ = self._count(ratios)
-        components = (axes[:, :count] if span is None else span.directions(axes[:, :count])).T
+        X = X if is_dask(X) else conventions.validate(self, X, ensure_all_finite=False)
+        mean, variances, axes, total, n = self._spectrum(X)
+        rank = min(n, len(mean))
+        unbias = n / max(n - 1, 1)
+        variances, total = variances.clip(0) * unbias, total * unbias
+        count = self.n_components_ = self._count(variances / (total or 1.0))
+        components = axes(count).T
         signs = np.sign(components[np.arange(count), np.abs(components).argmax(axis=1)])
-        self.components_ = components * signs[:, None]
-        self.mean_ = fit.location if span is None else span.point(fit.location)
-        self.explained_variance_, self.explained_variance_ratio_ = variances[:count], ratios[:count]
-        self.singular_values_ = np.sqrt(variances[:count] * (fit.n - 1))
-        self.noise_variance_ = float(variances[count:].mean()) if count < len(variances) else 0.0
-        self.n_samples_ = fit.n
+        self.components_, self.mean_, self.n_samples_ = components * signs[:, None], mean, n
+        self.explained_variance_ = variances[:count]
+        self.explained_variance_ratio_ = variances[:count] / (total or 1.0)
+        self.singular_values_ = np.sqrt(variances[:count] * (n - 1))
+        self.noise_variance_ = max(total - variances[:count].sum(), 0) / max(rank - count, 1)
         return self
+
+    def _spectrum(self, X: Any) -> Spectrum:
+        is_sparse, count = hasattr(X, "tocsr"), self.n_components
+        is_large = is_sparse and X.shape[1] > _LARGEST_SPARSE and self.method == "refit"
+        if is_large and isinstance(count, int) and 0 < count < min(X.shape):
+            assert_all_finite(X, input_name="X")
+            spectrum, discounted = sparse_spectrum(X, count, conventions.grouping_of(self))
+            self.n_groups_, (self.discounted_rows_, self.discounted_weights_) = 1, discounted
+            return spectrum
+        span = None
+        if not is_dask(X) and X.shape[0] < X.shape[1]:
+            span = RowSpan(as_finite(X.toarray() if is_sparse else X, "X"))
+        fit = fit_and_record(self, X if span is None else span.coordinates, centred=False)
+        variances, axes = (part[..., ::-1] for part in np.linalg.eigh(fit.covariance))
+        total = float(fit.covariance.trace())
+        if span is None:
+            return Spectrum(fit.location, variances, lambda k: axes[:, :k], total, fit.n)
+        return Spectrum(
+            span.point(fit.location),
+            variances,
+            lambda k: span.directions(axes[:, :k]),
+            total,
+            fit.n,
+        )
 
     def transform(self, X: Any) -> Any:
         """The rows' coordinates along the components."""

@@ -1,8 +1,4 @@
-"""Summarise a frame's metric by segment. Ratios, units and covariates become one value each.
-
-A ratio `Y / D` becomes `R + (y - R d) / mean(d)`, whose mean is the ratio and whose variance is
-the delta method's. A covariate is then regressed out with one slope for all segments (CUPED).
-"""
+"""Summarise a frame's metric by segment. Ratios, units and covariates become one value each."""
 
 import operator
 from typing import Any, NamedTuple
@@ -10,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from tailsafe.blocks.arrays import for_kernel
 from tailsafe.blocks.frames import table_source
 from tailsafe.blocks.segments import Columns, Observations, Segments, rows_in, summariser
 from tailsafe.blocks.sources import Source
 from tailsafe.blocks.units import unit_source
-from tailsafe.core import clipping, text
-from tailsafe.core.summary import Summaries
+from tailsafe.core import clipping, ratios, text
+from tailsafe.core.summary import Summaries, read_only
 from tailsafe.core.types import Floats
 from tailsafe.means.settings import Settings
 
@@ -62,18 +59,15 @@ def summarise_metric(frame: Any, columns: Columns, settings: Settings, *, are_ar
     )
 
 
-def _totals(block: Observations) -> list[Floats]:
-    """Over the rows with a value: the denominator, the covariate, and the rows that have one."""
-    missing = np.isnan(block.value)
-    has_gaps = missing.any()
-    parts = [np.ones(len(block)) if block.denominator is None else block.denominator]
-    if block.covariate is not None:
-        known = ~np.isnan(block.covariate)
-        parts += [
-            block.covariate if known.all() else np.where(known, block.covariate, 0.0),
-            known.astype(float),
-        ]
-    return [block.total(np.where(missing, 0.0, part) if has_gaps else part) for part in parts]
+def _totals(block: Observations) -> Floats:
+    return ratios.totals(_arrays(block), len(block.keys))
+
+
+def _arrays(block: Observations) -> ratios.Metric:
+    columns = (
+        np.empty(0) if c is None else c for c in (block.value, block.denominator, block.covariate)
+    )
+    return ratios.Metric(read_only(block.codes), *(read_only(for_kernel(c)) for c in columns))
 
 
 class _Transform:
@@ -84,55 +78,36 @@ class _Transform:
             raise ValueError(f"the denominator sums to 0 for {text.listed(labels)}")
         # Any ratio gives the values the right mean. A clipped one keeps garbage out of them.
         budget = clipping.clip_budget(settings.delta)
-        self._floors, centres, self._ceilings = clipping.windows(
+        floors, centres, ceilings = clipping.windows(
             first.summaries.arrays, budget, settings.outliers
         )
-        self._sizes = np.where(self._n > 0, first.totals[:, 0] / np.maximum(self._n, 1), 1.0)
-        self._ratios = centres / self._sizes
-        self._covariate_mean = self._slope = 0.0
+        shrinks = np.divide(
+            self._n, first.totals[:, 0], out=np.ones(len(self._n)), where=self._n > 0
+        )
+        self._form = ratios.Linearisation(centres * shrinks, shrinks)
+        # One window for all the arms, so that the covariate's slope treats them alike.
+        self._window = floors.min(initial=np.inf), ceilings.max(initial=-np.inf)
 
     def fit_covariate(self, source: Source[Observations], name: str) -> tuple[str, ...]:
         _, total, known = self._totals.sum(axis=0)
         if known == 0:
             raise ValueError(f"column {name!r} has no values")
-        self._covariate_mean = total / known
+        self._form = self._form._replace(covariate_mean=float(total / known))
         products, squares = source.reduce(self._cross_products, operator.add)
-        self._slope = products / squares if 0 < squares < np.inf else 0.0
+        if 0 < squares < np.inf and np.isfinite(products):
+            self._form = self._form._replace(slope=float(products / squares))
         unknown = int(self._n.sum() - known)
         return (f"{name!r} is missing for {unknown:,}, whose values are not adjusted.",) * (
             unknown > 0
         )
 
     def values(self, block: Observations) -> Floats:
-        values = block.value
-        if block.denominator is not None:
-            rows = rows_in(self._keys, block.keys)
-            ratios, sizes = self._ratios[rows], self._sizes[rows]
-            values = values / sizes[block.codes]
-            values -= (ratios / sizes)[block.codes] * block.denominator
-            values += ratios[block.codes]
-        return (
-            values
-            if block.covariate is None
-            else values - self._slope * self._centred(block.covariate)
-        )
-
-    def _centred(self, covariate: Floats) -> Floats:
-        centred = covariate - self._covariate_mean
-        centred[np.isnan(centred)] = 0.0
-        return centred
+        return ratios.linearised(_arrays(block), self._form_for(block), -np.inf, np.inf)
 
     def _cross_products(self, block: Observations, _: int | None) -> Floats:
-        assert block.covariate is not None
+        metric, form = _arrays(block), self._form_for(block)
+        return ratios.cross_products(metric, form, ratios.linearised(metric, form, *self._window))
+
+    def _form_for(self, block: Observations) -> ratios.Linearisation:
         rows = rows_in(self._keys, block.keys)
-        # One window for all the arms, so that the slope treats them alike.
-        clipped = block.value.clip(self._floors.min(), self._ceilings.max())
-        expected = self._ratios[rows][block.codes]
-        if block.denominator is None:
-            residuals = clipped - expected
-        else:
-            residuals = (clipped - expected * block.denominator) / self._sizes[rows][block.codes]
-        centred, missing = self._centred(block.covariate), np.isnan(residuals)
-        centred[missing] = residuals[missing] = 0.0
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.array([np.einsum("i,i", centred, other) for other in (residuals, centred)])
+        return self._form._replace(ratios=self._form.ratios[rows], shrinks=self._form.shrinks[rows])

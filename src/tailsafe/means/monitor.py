@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tailsafe.blocks.sources import spans, vector_source
+from tailsafe.blocks.sources import spans
 from tailsafe.core.summary import Summaries
 from tailsafe.core.types import Alternative, Array, Floats, Ints
 from tailsafe.means.readout import intervals
@@ -53,7 +53,7 @@ class MeanMonitor(Stream):
         return self
 
     def _absorb(self, x: Any) -> None:
-        self._summary = self._including(vector_source(x, "x"))
+        self._summary = self._including(x)
 
     def _limits(self) -> Floats:
         return intervals(self.summaries, self.settings, excused=self.excused)

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from tailsafe.blocks.arrays import as_vector, for_kernel
-from tailsafe.blocks.passes import summarise
-from tailsafe.blocks.sources import Source, sliced
+from tailsafe.blocks.passes import refuse_infinity, summarise
+from tailsafe.blocks.sources import vector_source
 from tailsafe.core import checks
 from tailsafe.core.summary import Summaries
 from tailsafe.core.types import Array, Floats, Ints
@@ -124,16 +124,23 @@ class Stream(Saved):
 
     def _flush(self) -> None:
         if self._pending:
-            self._absorb(np.array(self._pending))
+            self._absorb(np.fromiter(self._pending, float, len(self._pending)))
             self._pending = []
 
-    def _including(self, source: Source[Array]) -> Summaries:
-        return self._summary.merge(summarise(source, "x", self.settings.kept).summaries)
+    def _including(self, x: Any) -> Summaries:
+        if type(x) is not np.ndarray or x.ndim != 1 or len(x) > BUFFER:
+            source = vector_source(x, "x")
+            return self._summary.merge(summarise(source, "x", self.settings.kept).summaries)
+        # A short batch is mostly records among its own values, and seldom among all so far.
+        values = for_kernel(as_vector(x, "x"))
+        summary = self._summary.after_each(values, np.array([len(values)]))
+        refuse_infinity(summary, values, "x")
+        return summary
 
     def _checked(self, x: Any) -> tuple[Array, Summaries]:
         """The values that are not missing, and the summary as it would be with them."""
         values = as_vector(x, "x")
-        summary = self._including(sliced(values))
+        summary = self._including(values)
         if summary.missing[0] > self._summary.missing[0]:
             values = values[~np.isnan(values)]
         return for_kernel(values), summary

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tailsafe.core import text
 from tailsafe.core.result import Result
 from tailsafe.core.types import Ints
@@ -76,6 +78,7 @@ def diagnose(x: Any) -> Diagnosis:
     return diagnosis_of(profile(x), lambda positions: [f"index {i}" for i in positions])
 
 
+@np.errstate(over="ignore", invalid="ignore")  # Values near the largest float yield no finding.
 def diagnosis_of(found: Profile, name_rows: Callable[[Ints], list[str]]) -> Diagnosis:
     tail, cap = heavier_tail(found), findings.cap(found)
     sentences = [

@@ -1,0 +1,13 @@
+"""Time every public function, estimator and command beside its peer."""
+
+from speed_cluster import cluster
+from speed_commands import commands, first_calls
+from speed_means import frames, means, streams
+from speed_models import estimators, medians
+from tables import parse_sections
+
+SECTIONS = (means, streams, frames, medians, estimators, commands, first_calls, cluster)
+
+if __name__ == "__main__":
+    for section in parse_sections(__doc__, {s.__name__: s for s in SECTIONS})[0]:
+        section()
