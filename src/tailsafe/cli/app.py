@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 from typing import Annotated
 
@@ -45,6 +46,8 @@ def main() -> None:
     # Imports make a million lasting objects. Scanning them costs a third of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may be beyond the terminal's alphabet.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="tailsafe")
     except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:

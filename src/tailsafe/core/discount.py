@@ -13,7 +13,7 @@ from tailsafe.core.weiszfeld import length
 SURPRISE = math.log(100)  # The defaults are tuned for the error's 99% quantile.
 USUAL_GROUPS = 15
 SAFE_GROUPS = 11  # With fewer, five wild rows can spoil half of them.
-_MARGIN = 1.6  # Times the clip level: less would start to discount rare categories on clean data.
+_MARGIN = 1.2  # Times the clip level: less would start to discount rare categories on clean data.
 _ORDINARY = 5.0  # In root mean squares: a smaller row is never discounted, nor taken for garbage.
 NEGLIGIBLE = 0.03  # A fit that interpolates ignores weights, so rows with a smaller root are cut.
 _WILD_ROW = 10.0  # Times the 90% quantile of the rows' norms.

@@ -19,6 +19,7 @@ _TAIL = 32  # How many of the most extreme pooled values are traced to their arm
 _TAIL_LEVEL = 0.002  # Tuned: seldom enough that equal arms lose no power.
 # Tuned, for one look and for many: the share of the allowance for skew that always applies.
 LEAST_LEAN = {False: 0.25, True: 1.0}
+_UNLIKE_LEAN = 1.6  # Tuned: arms whose tails differ have no shared tail to fall back on.
 _LARGEST_LIFT = 1e9  # A limit beyond this is unbounded.
 
 
@@ -51,14 +52,17 @@ def _contrast(control: Arm, treatment: Arm, rules: Rules) -> tuple[float, float,
         moments(pulled_in(b, rules.outliers), b_bulk, window.floor, window.ceiling).mean - base
     )
     share = (len(b) + b_bulk.n) / (len(a) + a_bulk.n + len(b) + b_bulk.n)
-    tails_differ = _tail_is_uneven(pooled, b, share, 1) or _tail_is_uneven(pooled, b, share, -1)
+    skew = 1 if moments(pooled, added(bulk, b_bulk), window.floor, window.ceiling).lean >= 0 else -1
+    # The short tail is uneven after any shift, so it counts only if it points against the estimate.
+    short_tail = _tail_excess(pooled, b, share, -skew)
+    tails_differ = _tail_excess(pooled, b, share, skew) != 0 or skew * short_tail * estimate > 0
     sides = [
         _side(
             side_moments(a, a_bulk, window, -side, rules.outliers),
             side_moments(b, b_bulk, window, side, rules.outliers),
             estimate,
             side,
-            1.0 if tails_differ else rules.least_lean,
+            _UNLIKE_LEAN if tails_differ else rules.least_lean,
         )
         for side in (-1, 1)
     ]
@@ -85,8 +89,8 @@ def _side(a: Moments, b: Moments, estimate: float, side: int, least_lean: float)
 
 
 @compiled
-def _tail_is_uneven(pooled: Floats, arm: Floats, share: float, side: int) -> bool:
-    """A binomial test of how many of the most extreme values are the arm's. Ties are left out."""
+def _tail_excess(pooled: Floats, arm: Floats, share: float, side: int) -> int:
+    """1 or -1 if too many or too few of the most extreme values are the arm's, ties aside, or 0."""
     depth = min(_TAIL, len(pooled) // 4)
     edge = side * (pooled[-1 - depth] if side > 0 else pooled[depth])
     total = own = 0
@@ -97,7 +101,7 @@ def _tail_is_uneven(pooled: Floats, arm: Floats, share: float, side: int) -> boo
     for count in range(own + 1):
         at_most, at_least = at_most + chance, 1 - at_most
         chance *= (total - count) / (count + 1) * share / (1 - share)
-    return 2 * min(at_most, at_least) < _TAIL_LEVEL
+    return int(2 * at_least < _TAIL_LEVEL) - int(2 * at_most < _TAIL_LEVEL)
 
 
 @compiled
