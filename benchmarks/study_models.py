@@ -41,7 +41,8 @@ def error(model, X, mean):
 
 def against(errors):
     ours, theirs = np.transpose(errors)
-    return f"{ours.mean() / theirs.mean():.2f} / {np.quantile(ours, 0.99) / np.quantile(theirs, 0.99):.2f}"
+    worst = np.quantile(ours, 0.99) / np.quantile(theirs, 0.99)
+    return f"{ours.mean() / theirs.mean():.2f} / {worst:.2f}"
 
 
 def _regression_rows():

@@ -15,11 +15,11 @@ DELTAS = (1e-1, 1e-2, 1e-3, 1e-4)
 
 
 def _tail_errors(n=1000):
-    """The errors exceeded with chance `delta`, on the three-point law that is worst for the mean."""
+    """The errors exceeded with chance `delta`, on the worst of three three-point laws."""
     rng = np.random.default_rng(14)
     for delta in DELTAS:
         chance, k = 2 * delta / n, ts.bounds.hsu_sabato_groups(confidence_level=1 - delta)
-        # A second law, with a jump in a third of the groups, is the one that troubles the median.
+        # A rare jump troubles the mean, and one in a third of the groups troubles the median.
         worst = np.zeros(2)
         for jump in (chance, k / (3 * n), 1.0):
             errors = []

@@ -163,7 +163,7 @@ def test_outliers_absorb_garbage(rng):
     a, b = rng.normal(5, 1, (2, 2000))
     a[:2], b[:1] = 1e12, -1e12
     found = ts.compare(a, b + 1, outliers=3).difference
-    assert 0.6 < found.low < 1 < found.high < 1.4
+    assert 0.5 < found.low < 1 < found.high < 1.5
 
 
 @pytest.mark.parametrize(

@@ -118,3 +118,17 @@ def test_pca_of_large_sparse_data(rng):
     dirty = PCA(3).fit(sparse.csr_array(X))
     assert list(dirty.discounted_rows_) == [0]
     assert np.allclose(dirty.explained_variance_, ours.explained_variance_, rtol=0.01)
+
+
+def test_one_wild_cell_in_a_rare_or_a_small_column(rng):
+    rare = np.c_[rng.normal(size=(2000, 2)), np.arange(2000) % 499 == 7]
+    small = rng.normal(size=(150, 5)) * [5e4, 1, 1, 1, 1]
+    for X in rare, small:
+        X[3, 2] = 9999
+        assert list(Covariance().fit(X).discounted_rows_) == [3]
+
+
+def test_pca_of_sparse_counts(rng):
+    X = rng.integers(0, 256, (500, 300), np.uint8) * (rng.random((500, 300)) < 0.05)
+    expected = decomposition.PCA(3, svd_solver="full").fit(X).explained_variance_ratio_
+    assert np.allclose(PCA(3).fit(sparse.csr_array(X)).explained_variance_ratio_, expected)

@@ -101,6 +101,21 @@ def test_two_sheets_that_fit_need_a_choice(write):
     assert values(path, sheet="june") == [2]
 
 
+def test_a_formula_with_no_saved_value_is_not_a_missing_value(write):
+    rows = [["id", "amount"], [1, 2], [2, None], [3, "=A2*2"]]
+    assert len(values(write(workbook(data=rows[:3]), "data.xlsx"))) == 2
+    with pytest.raises(FileError, match="row 4 has a formula with no saved value"):
+        values(write(workbook(data=rows), "data.xlsx"))
+
+
+@pytest.mark.parametrize("part", ["labels", "ids"])
+def test_a_databases_null_is_no_label(write, tmp_path, part):
+    pq.write_table(pa.table({"key": [1.0, np.nan], "amount": [1, 2]}), tmp_path / "data.parquet")
+    for path in write("key,amount\n1,1\n\\N,2\n"), tmp_path / "data.parquet":
+        with pytest.raises(FileError, match="nothing in column 'key'"):
+            read(path, **{part: ["key"]})
+
+
 def test_missing_values(write):
     cells = ["", "NA", "n/a", "null", "NaN", "#N/A", " ", "5"]
     path = write("id,amount\n" + "".join(f"{i},{cell}\n" for i, cell in enumerate(cells)))
@@ -120,6 +135,7 @@ def test_missing_values(write):
         ("id;amount\n1;23.149\n", {"decimal": ","}, [23149]),
         ('id,amount\n1,"1,234"\n2,"1,234,567"\n', {}, [1234, 1234567]),
         ('id,amount\n1,"1,234"\n', {"decimal": "."}, [1234]),
+        ("id,amount\nAverage,1\nTOTAL,9\nAverage,3\n", {"totals": "drop"}, [1]),
         ("id,amount\n1,TRUE\n2,false\n", {}, [1, 0]),
         ("id,amount\n1,1\n2,2\n3,4\nTotal,7\n", {"totals": "drop"}, [1, 2, 4]),
         ("id,amount\n1,1\n2,2\n3,4\n4,7\n", {"totals": "keep"}, [1, 2, 4, 7]),
@@ -149,7 +165,8 @@ def test_conventions_that_the_column_or_an_option_settles(write, content, option
         ('amount,note\n1,ok\n2,"open\n3,lost\n', "row 3 has a quote that is not closed"),
         ('amount,note\n1,"open\n', "row 2 has a quote that is not closed"),
         ('amount,note\n1,"open\n2,lost\n3,"next"\n', "row 2 has a quote that is not closed"),
-        (CLEAN + "Total,1251\n\n", "row 6 holds 1251.*--totals drop"),
+        (CLEAN + ",1251\n\n", "row 6 holds 1251.*--totals drop"),
+        (CLEAN + "Subtotal:,5\n5,1\n", "row 6 begins 'Subtotal:'.*--totals drop"),
         ("id,price\n1,2\n", "no column 'amount'; the columns are 'id', 'price'"),
         ("Amount,AMOUNT\n1,2\n", "2 columns are named"),
         ("", "it is empty"),

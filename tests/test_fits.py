@@ -158,3 +158,15 @@ def test_the_hessian_norm_is_theorem_17_and_ignores_units(rng):
 def test_a_loss_with_no_minimum_fails_loudly(rng):
     with pytest.raises(RuntimeError, match="fits failed"):
         ts.minimize_loss(lambda w, x: w[0] * x, rng.uniform(1, 2, 60), [0.0])
+
+
+def test_the_scale_of_a_parameter_does_not_matter(rng):
+    X = np.c_[np.ones(4600), rng.normal(5000, 1000, 4600)]
+    y = rng.poisson(np.exp(X @ [-1, 3e-4]))
+    found = ts.minimize_loss(
+        lambda w, X, y: np.exp(X @ w) - y * (X @ w), (X, y), [0, 0], norm="hessian"
+    )
+    assert found.value == pytest.approx([-1, 3e-4], rel=0.3)
+    far = ts.minimize_loss(lambda w, x: (x - w[0]) ** 2, rng.normal(1e12, 1e11, 4600), [0])
+    assert far.value == pytest.approx([1e12], rel=0.02)
+    assert ts.minimize_loss(lambda w, x: (x - w[0]) ** 2, np.zeros(99), [0]).value == 0

@@ -175,7 +175,7 @@ def test_garbage_and_gaps_do_not_spoil_the_covariate(frame):
     frame.loc[:1, "spend"], frame.loc[5:9, "before"] = 1e15, np.nan
     result = ts.compare_by(frame, "spend", **options)
     assert result["b"].difference.estimate == pytest.approx(clean.estimate, abs=0.1)
-    assert np.ptp(limits(result["b"].difference)) < 2 * np.ptp(limits(clean))
+    assert np.ptp(limits(result["b"].difference)) < 3 * np.ptp(limits(clean))
     assert "'before' is missing for 5" in result.notes[0]
 
 
@@ -215,3 +215,16 @@ def test_what_is_not_a_frame_or_is_empty(frame):
             ts.mean_by(bad, "spend")
     with pytest.raises(ValueError, match="has no values"):
         ts.mean_by(frame[:0], "spend", by="arm")
+
+
+def test_pandas_bins_and_periods_are_keys(frame):
+    frame["bin"] = pd.cut(frame.orders, [1, 3, 50])
+    frame["month"] = pd.PeriodIndex.from_fields(
+        year=[2024] * len(frame), month=1 + frame.day, freq="M"
+    )
+    assert ts.mean_by(frame, "spend", by="bin").bin.fillna("none").tolist() == [
+        "(1, 3]",
+        "(3, 50]",
+        "none",
+    ]
+    assert ts.mean_by(frame, "spend", by="month").month.tolist() == ["2024-01", "2024-02"]

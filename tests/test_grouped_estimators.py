@@ -108,3 +108,9 @@ def test_a_model_that_is_not_linear_is_pointed_elsewhere(rng):
         MedianOfFitsRegressor(tree.DecisionTreeRegressor()).fit(
             rng.normal(size=(99, 1)), rng.normal(size=99)
         )
+
+
+def test_what_only_the_pilot_misses_is_not_taken_for_outliers(rng):
+    X = rng.normal(size=(600, 3))
+    y = np.exp(X[:, 0]) + 0.1 * rng.normal(size=600)
+    assert len(KernelRidge(0.01, kernel="rbf").fit(X, y).discounted_rows_) <= 4

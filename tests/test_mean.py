@@ -160,6 +160,7 @@ def test_missing_values_are_skipped_and_counted(x, method):
         ([np.nan] * 3, {}, "all 3 are missing"),
         ([1, "2"], {}, "x must hold real numbers, got '2'"),
         ("123", {}, "x must be an array"),
+        (enumerate([1]), {}, "got a tuple"),
         ([1j], {}, "got 1j"),
         ([1, np.inf], {}, "infinite value (inf) at index 1"),
         (np.r_[np.ones(9999), -np.inf, np.ones(200)], {}, "(-inf) at index 9999"),
@@ -218,6 +219,10 @@ def test_one_side_is_open_and_the_other_tighter(rng, mode):
     assert (greater.high, less.low, greater.notes) == (np.inf, -np.inf, ())
     assert greater.estimate - greater.low < both.estimate - both.low
     assert less.high - less.estimate < both.high - both.estimate
+
+
+def test_a_clipped_value_shows_as_a_plain_mean():
+    assert repr(ts.mean([1, 2, 3, 4, 5, 6, 1e4])).endswith("n = 7, plain mean 1431.57)")
 
 
 def test_result_is_frozen_and_readable():

@@ -294,3 +294,44 @@ def test_the_fit_command(cli, rng, tmp_path):
 def test_a_stray_word_does_not_make_a_category(cli, write):
     run = cli("fit", write("y,x\n1,1\n2,2\n3,#REF!\n5,4\n"), "y", "--features", "x")
     assert "row 4, column 'x': '#REF!' is not a number" in run.err
+
+
+@each_model
+@pytest.mark.parametrize("convert", [np.array, sparse.csr_matrix])
+@pytest.mark.parametrize("effect", [10, 1000])
+def test_a_rare_category_with_a_large_effect_is_not_wild(
+    rng, ours, theirs, options, convert, effect
+):
+    category = np.r_[0, 0, 0, rng.integers(1, 60, 1997)]
+    X, y = convert(np.eye(60)[category]), effect * (category == 0) + rng.normal(size=2000)
+    options = options | ({"alpha": options["alpha"] / 30} if options else {})
+    found, expected = (kind(**options).fit(X, y).predict(X[:1]) for kind in (ours, theirs))
+    assert found == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize("size", [100, 1e4])
+def test_wild_cells_in_sparse_data_with_unlike_columns(rng, size):
+    X = rng.random((2000, 60)) * (rng.random((2000, 60)) < 0.1)
+    y = X.sum(axis=1) + 0.1 * rng.normal(size=2000)
+    X[:5, 0], X[:, 1] = size, X[:, 1] * 30
+    assert LinearRegression().fit(sparse.csr_array(X), y).coef_[0] == pytest.approx(1, abs=0.05)
+
+
+def test_far_out_rows_that_agree_with_the_rest_keep_their_weight(rng):
+    errors = []
+    for _ in range(30):
+        X = rng.lognormal(0, 2, (2000, 10))
+        y = X.sum(axis=1) + rng.normal(size=2000)
+        errors.append(
+            [error(kind().fit(X, y), X, X.sum(axis=1)) for kind in PAIRS["least squares"][:2]]
+        )
+    ours, theirs = np.mean(errors, axis=0)
+    assert ours <= 1.05 * theirs
+
+
+@each_model
+def test_one_column_of_targets_gives_the_namesakes_shapes(rng, ours, theirs, options):
+    X, y, _ = problem(rng)
+    assert (
+        ours().fit(X, y[:, None]).predict(X).shape == theirs().fit(X, y[:, None]).predict(X).shape
+    )

@@ -96,12 +96,12 @@ class Survey(NamedTuple):
         centre: Floats = np.sort(self.sample, axis=0)[(len(self.sample) - 1) // 2]
         return centre
 
-    def spread(self) -> Floats:
-        """Each column's typical distance from its centre among values that differ, or else 0."""
+    def shrink(self) -> Floats:
+        """One over each column's typical distance from its centre, among values that differ."""
         distances = np.sort(np.abs(self.sample - self.centre), axis=0)
         differing = np.count_nonzero(distances, axis=0)
-        spread: Floats = distances[-1 - differing // 2, np.arange(len(differing))]
-        return spread
+        spread = distances[-1 - differing // 2, np.arange(len(differing))]
+        return np.asarray(np.divide(1, spread, out=np.zeros(len(spread)), where=spread > 0))
 
 
 def survey(source: Source[Rows]) -> Survey:

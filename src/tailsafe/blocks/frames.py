@@ -52,7 +52,15 @@ def _to_arrow(frame: Any, names: Sequence[str]) -> pa.Table:
     wrapped, columns = _wrap(frame), []
     for name in names:
         try:
-            columns.append(wrapped.get_column(name).to_arrow())
+            column = wrapped.get_column(name).to_arrow()
+            if isinstance(getattr(column.type, "value_type", column.type), pa.ExtensionType):
+                native = wrapped.get_column(name).to_pandas()  # Its intervals and periods.
+                column = pa.array(
+                    native.astype(object).map(str, na_action="ignore"),
+                    pa.string(),
+                    from_pandas=True,
+                )
+            columns.append(column)
         except (pa.ArrowException, OverflowError) as error:
             raise TypeError(f"column {name!r} mixes values of different types: {error}") from error
     return pa.table(columns, list(map(str, names)))

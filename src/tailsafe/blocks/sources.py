@@ -128,6 +128,8 @@ def _batches(items: Iterator[Any], name: str) -> Iterator[Array]:
     loose: list[Any] = []
     is_batch = False
     for item in items:
+        if isinstance(item, tuple):  # Such as an index and a value, which must not be averaged.
+            raise TypeError(f"{name} must yield numbers, arrays or lists, got a tuple")
         is_batch = hasattr(item, "__len__") and not isinstance(item, str | bytes)
         if not is_batch:
             loose.append(item)

@@ -24,7 +24,7 @@ from tailsafe.state.documents import Document, StateError
 
 _LOOKS_PER_SAVE = 1000
 _POINTS_PLOTTED = 4000
-_COUNT = re.compile(r"\d[\d,]* [a-z ]+?s?\b(?= (counted|joined|with no))")
+_COUNT = re.compile(r"\d[\d,]* [a-z ]+?s?\b(?= (counted|joined|with no|skipped|dropped))")
 
 
 class _Interruptions:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 import tailsafe as ts
 from tailsafe.cli.printing import json_line, plus_notes
-from tailsafe.core import checks
+from tailsafe.core import checks, text
 from tailsafe.core.types import Array, Floats
 from tailsafe.files.header import fold
 from tailsafe.files.reader import Reader
@@ -128,7 +128,7 @@ class Mean(Subject):
 class Arms(Subject):
     def __init__(self, interval: dict[str, Any], control: str) -> None:
         self.monitor = ts.SegmentMonitor(**interval)
-        self.control = fold(control)
+        self.control, self._typed = fold(control), control
         self._overlaps: dict[str, Overlap] = {}
 
     def add(self, values: Floats, labels: Array) -> None:
@@ -137,7 +137,9 @@ class Arms(Subject):
     def look(self, notes: list[str]) -> Look:
         control = self._control_label()
         if control is None or len(self.monitor) < 2:
-            return Look(self.counts[0], {}, {}, ("Waiting for the control and one other arm.",))
+            seen = text.listed(list(self.monitor))
+            note = f"Waiting for the control {self._typed!r} and one other arm; so far: {seen}."
+            return Look(self.counts[0], {}, {}, (note,))
         results = {}
         for arm, comparison in self.monitor.compare(control).items():
             difference = comparison.difference
@@ -150,7 +152,7 @@ class Arms(Subject):
 
     def require_values(self) -> None:
         super().require_values()
-        self.monitor.compare(self._control_label() or self.control)
+        self.monitor.compare(self._control_label() or self._typed)
 
     def to_json(self) -> Document:
         overlaps = {arm: overlap.to_json() for arm, overlap in self._overlaps.items()}

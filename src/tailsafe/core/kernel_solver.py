@@ -1,14 +1,17 @@
 """Weighted kernel ridge regression by conjugate gradients, which never holds the whole kernel."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
+from tailsafe.core import discount
 from tailsafe.core.types import Floats
 
 _TOL = 1e-7
 _MOST_STEPS = 300
+_GROSS = 10.0  # Times the usual limit on a residual.
 
 
 def sketch_features(across: Floats, among: Floats) -> Floats:
@@ -19,12 +22,51 @@ def sketch_features(across: Floats, among: Floats) -> Floats:
     return np.asarray(across @ (axes[:, kept] / np.sqrt(strengths[kept]) / scale[:, None]))
 
 
-def degrees_of_freedom(features: Floats, alpha: float) -> float:
-    strengths = np.linalg.eigvalsh(features.T @ features).clip(1e-300)
-    return float((strengths / (strengths + alpha)).sum())
+@dataclass(frozen=True)
+class KernelProblem:
+    """`base` holds the roots of the sample weights, and `leverage` is 1 except for far-out rows."""
+
+    apply_kernel: Callable[[Floats], Floats]
+    features: Floats
+    base: Floats
+    leverage: Floats
+    alpha: float
+
+    def refit(self, y: Floats, pilot: Floats, outliers: int) -> tuple[Floats, float, Floats] | None:
+        """The duals, the intercept and each row's root weight, or None if a solve fails."""
+        n, centred = len(y), y - np.median(y)
+        tamed = self.features * (self.base / self.leverage)[:, None]
+        strengths = np.linalg.eigvalsh(tamed.T @ tamed).clip(1e-300)
+        freedom = (strengths / (strengths + self.alpha)).sum()
+        budget = discount.clip_budget(freedom + discount.SURPRISE, int(np.count_nonzero(centred)))
+        rounding = 1e-7 * np.sqrt(n) * np.median(np.abs(y))
+
+        def weigh(errors: Floats, lenience: float = 1.0) -> Floats:
+            sizes = np.abs(errors) * self.base * self.leverage
+            limit, garbage = discount.size_limit(np.sort(sizes), rounding, n, budget, outliers)
+            roots = discount.root_weights(sizes, limit * lenience, garbage)
+            return np.where(roots < discount.NEGLIGIBLE, 0.0, roots)
+
+        def solve(roots: Floats) -> Floats | None:
+            return _solve_duals(self.apply_kernel, self.features, y, self.base * roots, self.alpha)
+
+        # The pilot oversmooths, so it only picks out gross rows; a fit on the rest judges all.
+        errors = min(y - self.apply_kernel(pilot), centred, key=lambda e: np.median(np.abs(e)))
+        first = np.floor(weigh(errors, _GROSS))
+        if (duals := solve(first)) is None:
+            return None
+        roots = weigh(y - self.apply_kernel(duals))
+        if not np.array_equal(roots, first) and (duals := solve(roots)) is None:
+            return None
+        if roots.min() == 1:
+            return duals, 0.0, roots
+        errors = y - self.apply_kernel(duals)
+        mild = np.maximum(weigh(errors, np.sqrt(budget)), roots)
+        kept, restored = (np.average(errors, weights=(self.base * r) ** 2) for r in (roots, mild))
+        return duals, float(restored - kept), roots
 
 
-def solve_duals(
+def _solve_duals(
     apply_kernel: Callable[[Floats], Floats],
     features: Floats,
     y: Floats,

@@ -6,8 +6,12 @@ from collections.abc import Iterable, Sequence
 
 def round_together(estimate: float, low: float, high: float) -> list[str]:
     """The three numbers, to three digits of the nearer limit's distance from the estimate."""
-    gaps = [gap for gap in (estimate - low, high - estimate) if 0 < gap < math.inf]
-    return [number(value, min(gaps, default=None)) for value in (estimate, low, high)]
+    gap = nearer_gap(estimate, low, high)
+    return [number(value, gap) for value in (estimate, low, high)]
+
+
+def nearer_gap(estimate: float, low: float, high: float) -> float | None:
+    return min((g for g in (estimate - low, high - estimate) if 0 < g < math.inf), default=None)
 
 
 def number(value: float, gap: float | None = None) -> str:

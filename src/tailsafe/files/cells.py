@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -43,15 +43,22 @@ class FileError(ValueError):
 
 @dataclass(frozen=True)
 class Cells:
-    """A batch without its blank rows. `delimiter` is empty unless it came from delimited text."""
+    """A batch without its blank rows. `delimiter` is empty unless it came from delimited text.
+
+    `captions` holds each row's first cell, where a spreadsheet would write "Total".
+    """
 
     columns: list[pa.Array]
     rows: Ints
     delimiter: str = ""
+    captions: pa.Array | None = None
 
     def where(self, keep: Array) -> "Cells":
         mask = pa.array(keep)
-        return replace(self, columns=[c.filter(mask) for c in self.columns], rows=self.rows[keep])
+        captions = None if self.captions is None else self.captions.filter(mask)
+        return Cells(
+            [c.filter(mask) for c in self.columns], self.rows[keep], self.delimiter, captions
+        )
 
 
 def batched(records: Iterable[tuple[int, list[str]]]) -> Iterator[Cells]:

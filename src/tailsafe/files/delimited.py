@@ -79,7 +79,12 @@ class _Layout:
         count = int(np.searchsorted(rows, n_rows + (not problem)))
         table, rows = table[:count], rows[:count]
         columns = [table[str(i)].combine_chunks() for i in self.header.positions]
-        cells = Cells([_as_text(column) for column in columns], rows, self.delimiter)
+        cells = Cells(
+            [_as_text(column) for column in columns],
+            rows,
+            self.delimiter,
+            _as_text(table["0"].combine_chunks()),
+        )
         if (blank := self._blank_rows(data, table)) is not None:
             cells = cells.where(~blank)
         return _Piece(text, cells, n_rows, problem, ends_in_quote)

@@ -16,7 +16,10 @@ _NUMBER = r"^[-+]?\d+(\.\d+)?$"
 
 
 def write_table(table: pa.Table, path: Path) -> None:
-    if path.suffix.lower() == ".parquet":
+    suffix = path.suffix.lower()
+    if suffix not in (".csv", ".parquet", ".pq"):
+        raise ValueError(f"--output must end in .csv or .parquet, got {path.name!r}")
+    if suffix != ".csv":
         write_atomically(path, lambda draft: pyarrow.parquet.write_table(table, draft))
         return
     names = _inert(pa.array(table.column_names)).to_pylist()

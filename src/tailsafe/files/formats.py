@@ -42,7 +42,7 @@ def read_cells(
         except UnicodeError as error:
             raise FileError(
                 f"it is not {options.encoding} text ({error}); give its encoding, "
-                "such as --encoding cp1252 or --encoding utf-16"
+                "such as --encoding cp1252 or --encoding utf-16, or decompress it"
             ) from error
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise FileError(f"it is truncated or is not a gzip file: {error}") from error
@@ -53,6 +53,8 @@ def read_cells(
 def _by_format(
     kind: str, stream: io.BufferedIOBase, wanted: list[str], options: ReadOptions, live: bool
 ) -> Iterator[Cells]:
+    if kind in ("parquet", "pq", "xlsx", "xlsm") and not stream.seekable():
+        raise FileError(f"{kind} cannot be read from a pipe; pass the file")
     if kind in ("parquet", "pq"):
         return structured.read_parquet(stream, wanted)
     if kind in ("xlsx", "xlsm"):

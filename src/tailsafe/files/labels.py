@@ -7,6 +7,8 @@ from tailsafe.blocks.labels import check_label_count
 from tailsafe.core import text
 from tailsafe.files.header import fold
 
+_NO_LABEL = ("NULL", "\\N", "#N/A")  # How databases and spreadsheets write that there is none.
+
 
 class LabelColumn:
     """Gives spellings that differ only in case, padding or accents' encoding the first one seen."""
@@ -24,7 +26,7 @@ class LabelColumn:
         return pa.array(labels, pa.string()).take(encoded.indices)
 
     def label_for(self, spelling: str) -> str | None:
-        if not (key := fold(spelling)):
+        if not (key := fold(spelling)) or spelling.strip() in _NO_LABEL:
             return None
         label = self._labels.setdefault(key, spelling.strip())
         if spelling.strip() != label:
@@ -51,4 +53,4 @@ class LabelColumn:
 def unit_ids(cells: pa.Array) -> pa.Array:
     """Ids exactly as written, with null for an empty cell."""
     ids = cells.cast(pa.string())
-    return pc.if_else(pc.equal(pc.utf8_trim_whitespace(ids), ""), None, ids)
+    return pc.if_else(pc.is_in(pc.utf8_trim_whitespace(ids), pa.array(["", *_NO_LABEL])), None, ids)

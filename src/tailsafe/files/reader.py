@@ -16,7 +16,7 @@ from tailsafe.files.formats import STDIN, is_pipe, read_cells
 from tailsafe.files.header import fold
 from tailsafe.files.labels import LabelColumn, unit_ids
 from tailsafe.files.numbers import NumberColumn, is_mostly_text
-from tailsafe.files.totals import without_totals
+from tailsafe.files.totals import Totals
 
 ROW = "\0row"  # The column of row numbers, under a name that no file uses.
 
@@ -47,7 +47,8 @@ class Reader:
         if len({os.path.realpath(path) for path in self.paths}) < len(self.paths):
             raise ValueError(f"a file is named twice among {text.listed(self.paths)}")
         self.label_columns = {name: LabelColumn(name) for name in self.labels}
-        self._zeroed = self._unlabelled = 0
+        self._totals: list[Totals] = []
+        self._zeroed = self._unlabelled = self._blank = 0
         self._is_text: dict[str, bool] = {}
         self._first_positions: list[int] = []
 
@@ -55,9 +56,10 @@ class Reader:
         position = 0
         for path in self.paths:
             self._first_positions.append(position)
-            batches = self._converted(path)
-            if self.options.totals != "keep" and not (self.live and is_pipe(path)):
-                batches = without_totals(batches, self.options.totals)
+            self._totals.append(totals := Totals(self.options.totals))
+            batches = self._converted(path, totals)
+            if not (self.live and is_pipe(path)):
+                batches = totals.by_sum(batches)
             try:
                 for batch in map(self._completed, batches):
                     position += len(batch)
@@ -102,6 +104,11 @@ class Reader:
         notes = [note for column in self.label_columns.values() for note in column.notes()]
         if self._zeroed:
             notes.append(f"{text.counted(self._zeroed, 'missing value')} counted as 0.")
+        if self._blank and self.options.missing == "zero":
+            notes.append(f"{text.counted(self._blank, 'blank row')} skipped, and not counted as 0.")
+        if self.options.totals == "drop":
+            dropped = sum(totals.dropped for totals in self._totals)
+            notes.append(f"{text.counted(dropped, 'totals row')} dropped.")
         if self._unlabelled:
             notes.append(f"{text.counted(self._unlabelled, 'row')} with no label skipped.")
         return notes
@@ -118,7 +125,7 @@ class Reader:
                 f"{column} has no values" + (f": all {rows:,} are missing" if rows else "")
             )
 
-    def _converted(self, path: str) -> Iterator[pa.Table]:
+    def _converted(self, path: str, totals: Totals) -> Iterator[pa.Table]:
         wanted = self._names if self.numbers[0] else []
         if len(wanted) < len(self._names) > 1:
             raise FileError("name the column that holds the values")
@@ -126,12 +133,15 @@ class Reader:
         for cells in read_cells(path, wanted, self.options, self.live, self.progress):
             if len(cells.rows) == 0:
                 continue
+            self._blank += int(cells.rows[-1] - cells.rows[0]) + 1 - len(cells.rows)
             try:
-                yield self._convert(cells, numbers)
+                yield self._convert(totals.by_caption(cells), numbers)
             except FileError as error:
                 # A pipe cannot be read again, so pass on the rows before the fault.
                 if self.live and error.row is not None:
-                    yield self._convert(cells.where(cells.rows < error.row), numbers)
+                    yield self._convert(
+                        totals.by_caption(cells.where(cells.rows < error.row)), numbers
+                    )
                 raise
 
     def _convert(self, cells: Cells, numbers: dict[str, NumberColumn]) -> pa.Table:

@@ -1,5 +1,6 @@
 """Formats that name and type their own cells: Parquet, JSON Lines and xlsx."""
 
+import datetime
 import io
 import itertools
 import json
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tailsafe.core import extras, text
 from tailsafe.files.cells import BATCH_ROWS, Cells, FileError, ReadOptions, batched
@@ -22,17 +24,21 @@ def read_parquet(stream: io.BufferedIOBase, wanted: list[str]) -> Iterator[Cells
     names = _names_in(file.schema_arrow.names, wanted)
     start = 1
     for batch in file.iter_batches(4 * BATCH_ROWS, columns=list(set(names)), use_threads=False):
-        yield Cells([_plain(batch[name]) for name in names], np.arange(start, start + len(batch)))
+        yield Cells(
+            [_plain(batch[name], name) for name in names], np.arange(start, start + len(batch))
+        )
         start += len(batch)
 
 
-def _plain(column: pa.Array) -> pa.Array:
+def _plain(column: pa.Array, name: str) -> pa.Array:
     """Numbers stay as they are, and anything else becomes text."""
     kind = column.type
-    if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+    if pa.types.is_floating(kind):
+        return pc.if_else(pc.is_nan(column), None, column)
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return column
-    if pa.types.is_duration(kind):
-        raise FileError(f"a column holds {kind}; convert it to a number of seconds first")
+    if pa.types.is_duration(kind) or pa.types.is_nested(kind):
+        raise FileError(f"column {name!r} holds {kind}; convert it to plain numbers or text")
     return column.cast(pa.string())
 
 
@@ -51,7 +57,7 @@ def read_json_lines(
     decode = json.JSONDecoder(
         parse_float=lambda digits: digits.replace(".", options.decimal or "."),
         parse_int=str,
-        parse_constant=str,
+        parse_constant=lambda name: "" if name == "NaN" else name,
     ).decode
     spellings: dict[tuple[str, ...], list[str | None]] = {}
     seen: dict[str, None] = {}
@@ -62,6 +68,8 @@ def read_json_lines(
             record = decode(line)
         except (ValueError, RecursionError) as error:
             raise FileError(f" is not a line of JSON: {error}", row) from error
+        if isinstance(record, list):
+            raise FileError(" holds a JSON array; write one object on each line", row)
         record = record if isinstance(record, dict) else {"value": record}
         if (keys := tuple(record)) not in spellings:
             if len(spellings) > 1000:
@@ -105,11 +113,30 @@ def read_xlsx(
         titles = text.listed([sheet.title for sheet in found])
         raise FileError(f"the sheets {titles} all fit; choose one with --sheet")
     [(sheet, header)] = found.items()
-    yield from batched(
-        (row, [cells[i] if i < len(cells) else "" for i in header.positions])
+    records = (
+        (row, [cells[i] if i < len(cells) else "" for i in (*header.positions, 0)])
         for row, cells in enumerate(_rows(sheet, options), 1)
         if row > header.rows_above and any(map(str.strip, cells))
     )
+    has_gaps = False
+    for cells in batched(records):
+        *columns, captions = cells.columns
+        has_gaps = has_gaps or any(pc.any(pc.equal(column, "")).as_py() for column in columns)
+        yield Cells(columns, cells.rows, captions=captions)
+    if has_gaps:
+        formulas = openpyxl.load_workbook(stream, read_only=True)[sheet.title]
+        _refuse_unsaved_formulas(sheet, formulas, header.positions)
+
+
+def _refuse_unsaved_formulas(values: Any, formulas: Any, positions: list[int]) -> None:
+    """A program that writes formulas without computing them leaves cells that look empty."""
+    formulas.reset_dimensions()
+    for row, (saved, written) in enumerate(zip(values.rows, formulas.rows, strict=True), 1):
+        for i in (i for i in positions if i < len(saved)):
+            if written[i].data_type == "f" and saved[i].value is None and saved[i].data_type == "n":
+                raise FileError(
+                    " has a formula with no saved value; open and save the workbook", row
+                )
 
 
 def _rows(sheet: Any, options: ReadOptions) -> Iterator[list[str]]:
@@ -121,4 +148,6 @@ def _rows(sheet: Any, options: ReadOptions) -> Iterator[list[str]]:
 def _cell_text(cell: object, options: ReadOptions) -> str:
     if isinstance(cell, float):
         return repr(cell).replace(".", options.decimal or ".")
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
     return "" if cell is None else str(cell)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from tailsafe.blocks.sources import spans
 from tailsafe.core import checks, dealing, discount
-from tailsafe.core.kernel_solver import degrees_of_freedom, sketch_features, solve_duals
+from tailsafe.core.kernel_solver import KernelProblem, sketch_features
 from tailsafe.core.selection import choose
 from tailsafe.core.types import Floats, Ints, Seed
 from tailsafe.learn import conventions
@@ -39,8 +39,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ign
     It fits groups first, which is Hsu and Sabato's Hilbert-space case (Theorem 21). `"select"` is
     the whole-sample variant of Algorithm 4, and `"geometric-median"` combines the group fits. Both
     keep those fits' bias. `"refit"` goes on to discount wild rows and solve on all the rows, by
-    conjugate gradients; on clean data it equals scikit-learn's. Each step costs `n**2` kernel
-    values, so the default, `"auto"`, refits up to 10,000 rows and takes the median beyond.
+    conjugate gradients; with none discounted, it is scikit-learn's fit. Each step costs `n**2`
+    kernel values, so the default, `"auto"`, refits up to 10,000 rows and takes the median beyond.
 
     Args:
         alpha: As in scikit-learn. A group gets its share of it.
@@ -156,36 +156,15 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ign
         leverage = discount.excess_norms(diagonal)
         landmarks = X[np.flatnonzero(leverage == 1)[:: max(8, n // _LANDMARKS)]]
         features = sketch_features(self._kernel(X, landmarks), self._kernel(landmarks, landmarks))
-        wanted = (
-            degrees_of_freedom(features * (base / leverage)[:, None], self.alpha)
-            + discount.SURPRISE
+        problem = KernelProblem(
+            lambda v: self._evaluate(X, X, v), features, base, leverage, self.alpha
         )
         for j, y in enumerate(targets.T):
-            budget = discount.clip_budget(wanted, int(np.count_nonzero(y != np.median(y))))
-            # Wild rows may have spoilt the pilot, and then the median is the better start.
-            starts = (y - self._evaluate(X, X, duals[:, j]), y - np.median(y))
-            sizes = np.abs(min(starts, key=lambda e: np.median(np.abs(e)))) * base * leverage
-            rounding = 1e-7 * np.sqrt(n) * np.median(np.abs(y))
-            limit, garbage = discount.size_limit(
-                np.sort(sizes), rounding, n, budget, grouping.outliers
-            )
-            hard = discount.root_weights(sizes, limit, garbage)
-            hard[hard < discount.NEGLIGIBLE] = 0.0
-            found = solve_duals(
-                lambda v: self._evaluate(X, X, v), features, y, base * hard, self.alpha
-            )
-            if found is None:
-                message = (
-                    "the refit did not converge, so the group fits' median stands; raise alpha"
-                )
+            if (found := problem.refit(y, duals[:, j], grouping.outliers)) is None:
+                message = "the refit did not converge, so the fits' median stands; raise alpha"
                 warnings.warn(message, ConvergenceWarning, stacklevel=3)
-                continue
-            duals[:, j], roots[:, j] = found, hard
-            if hard.min() < 1:
-                mild = discount.root_weights(sizes, limit * np.sqrt(budget), garbage)
-                errors = y - self._evaluate(X, X, found)
-                kept, restored = (np.average(errors, weights=weights * r**2) for r in (hard, mild))
-                intercepts[j] = restored - kept
+            else:
+                duals[:, j], intercepts[j], roots[:, j] = found
 
     def _shares(self, X: Any, weights: Floats, groups: list[Ints], duals: Floats) -> Floats:
         judges = X if self.method == "select" else X[:: len(weights) // _JUDGES + 1]

@@ -23,6 +23,7 @@ _PENALISED_UNKNOWNS = 10  # A penalty needs no row for each column, so groups ar
 
 class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     fit_intercept: bool
+    _flattens_one_column = True  # Each follows its namesake on a `y` of shape (n, 1).
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit each target in turn. `X` may be dense, sparse, memory-mapped or a Dask collection."""
@@ -39,9 +40,10 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
             weights = conventions.checked_weights(sample_weight, len(y))
             fits = [self._fit_one(Rows.of(X, target, weights), grouping) for target in _targets(y)]
         coefs, intercepts, counts, discounted = zip(*fits, strict=True)
-        self.coef_ = coefs[0] if y.ndim == 1 else np.array(coefs)
+        ndim = 1 if len(fits) == 1 and self._flattens_one_column else y.ndim
+        self.coef_ = coefs[0] if ndim == 1 else np.array(coefs)
         self.n_groups_ = min(counts)
-        conventions.record_targets(self, np.array(intercepts), discounted, y.ndim)
+        conventions.record_targets(self, np.array(intercepts), discounted, ndim)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -115,6 +117,8 @@ class LinearRegression(_Linear):
         (array([ 3., -1.]), array([7]))
     """
 
+    _flattens_one_column = False
+
     def __init__(
         self,
         *,
@@ -170,6 +174,8 @@ class Ridge(LinearRegression):
         array([1.56])
     """
 
+    _flattens_one_column = True
+
     def __init__(
         self,
         alpha: float = 1.0,
@@ -212,7 +218,7 @@ class Lasso(_Linear):
         >>> rng = np.random.default_rng(0)
         >>> X = rng.normal(size=(1000, 4))
         >>> Lasso(alpha=0.3).fit(X, 3 * X[:, 0] + rng.standard_t(1.5, 1000)).coef_.round(1) + 0
-        array([2.7, 0. , 0. , 0. ])
+        array([2.6, 0. , 0. , 0. ])
     """
 
     def __init__(

@@ -28,7 +28,7 @@ def compare(
     horizon: int | None = None,
     alternative: Alternative = "two-sided",
 ) -> Comparison:
-    """Test whether two means differ, with no cap on large values.
+    """Test whether two means differ, with no cap to choose.
 
     With `sigma` or `moment` the result is `finite-sample`, on the terms of `mean`. Without one it
     is `approximate`, for independent values, and is built to hold at unequal splits.

@@ -45,6 +45,8 @@ class Comparison(Result):
         """The result on one line, without its notes."""
         effects = f"difference {_span(self.difference)}, lift {_span(self.lift, '%')}"
         counts = f"n = {self.treatment.n:,} against {self.control.n:,}"
+        if self.difference.missing:
+            counts += f", missing {self.treatment.missing:,} against {self.control.missing:,}"
         level = f"{text.percent(self.difference.confidence_level)}, {self.difference.promise}"
         return f"{text.printable(label)}: {self.verdict}; {effects} ({level}, {counts})"
 
@@ -92,7 +94,9 @@ class Experiment(Result, Mapping[Any, Comparison]):
         for label, c in self.items():
             effects = [_span(c.difference), _span(c.lift, "%"), f"{c.pvalue:.2g}"]
             rows.append([str(label), *_own_columns(c.treatment), *effects])
-        table = text.table(["arm", "n", "missing", "mean", "difference", "lift", "p-value"], rows)
+        table = text.table(
+            ["arm", "n", "missing", "plain mean", "difference", "lift", "p-value"], rows
+        )
         level = f"{text.percent(first.difference.confidence_level)} intervals"
         joint = f", for the {len(self)} comparisons together" if len(self) > 1 else ""
         looking = "You may look again, and stop, at any time."
@@ -101,7 +105,13 @@ class Experiment(Result, Mapping[Any, Comparison]):
                 "This holds for one look: to look again as data arrive, use anytime from the start."
             )
         promise = f"{level} ({first.difference.guarantee}){joint}. {looking}"
-        return with_notes([*verdicts, "", *table, "", promise], self.notes)
+        clipped = [
+            f"An extreme value was clipped; the plain difference for {text.printable(label)} is "
+            f"{c.difference.sample_mean:.4g}."
+            for label, c in self.items()
+            if c.difference._is_far_from_plain()
+        ]
+        return with_notes([*verdicts, "", *table, "", promise], [*clipped, *self.notes])
 
     def to_frame(self, backend: str = "pyarrow") -> Any:
         """One row for each comparison, as a frame of `"pyarrow"`, `"pandas"` or `"polars"`."""
@@ -139,7 +149,7 @@ def _own_columns(arm: Estimate[float]) -> list[str]:
     return [
         f"{arm.n:,}",
         f"{arm.missing:,}",
-        text.round_together(arm.estimate, arm.low, arm.high)[0],
+        text.number(arm.sample_mean, text.nearer_gap(arm.estimate, arm.low, arm.high)),
     ]
 
 

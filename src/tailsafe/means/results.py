@@ -59,11 +59,26 @@ class Estimate(Result, Generic[Number]):
 
     def line(self, label: str = "") -> str:
         """A single estimate on one line, without its notes."""
-        estimate, low, high = text.round_together(*map(float, (self.estimate, self.low, self.high)))
+        numbers = [float(value) for value in (self.estimate, self.low, self.high)]
+        estimate, low, high = text.round_together(*numbers)
         interval = f"{text.percent(self.confidence_level)} interval [{low}, {high}]"
         counts = f"n = {self.n:,}" + (f", {self.missing:,} missing" if self.missing else "")
+        if self._is_far_from_plain():
+            counts += (
+                f", plain mean {text.number(float(self.sample_mean), text.nearer_gap(*numbers))}"
+            )
         prefix = f"{text.printable(label)}: " if label else ""
         return f"{prefix}{estimate}, {interval} ({self.promise}, {counts})"
+
+    def _is_far_from_plain(self) -> bool:
+        """Whether clipping moved the estimate enough that a reader should be told."""
+        estimate, low, high, plain = map(
+            float, (self.estimate, self.low, self.high, self.sample_mean)
+        )
+        return (
+            abs(estimate - plain)
+            > (text.nearer_gap(estimate, low, high) or abs(estimate) / 50) / 20
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each interval, with the plain mean beside it. Needs the `plot` extra."""

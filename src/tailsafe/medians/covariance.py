@@ -1,12 +1,13 @@
 """Covariance: Hsu and Sabato's spectral-norm selection, and the reweighting that it steers."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from tailsafe.blocks import design
-from tailsafe.blocks.design import Rows
+from tailsafe.blocks.design import Rows, Survey
 from tailsafe.blocks.sources import Source
 from tailsafe.blocks.threads import serial_blas
 from tailsafe.core import discount
@@ -56,7 +57,8 @@ def fit_covariance(source: Source[Rows], centred: bool, grouping: Grouping) -> C
     if is_refit:
         budget = discount.clip_budget(wanted, n_differing // 2)  # Squares have longer tails.
         pilot = _pilot(means[usable], groups[usable]) if has_majority and k >= safe else None
-        mean, covariance, rows = _refit(source, shift, centred, grams, pilot, survey.n, budget)
+        size_of = _row_sizes(survey, grams[usable], pilot)
+        mean, covariance, rows = _refit(source, shift, centred, grams, size_of, survey.n, budget)
         if pilot is not None and k >= discount.USUAL_GROUPS:
             covariance = pilot.guard(covariance)
         return CovarianceFit(mean + shift, covariance, survey.n, groups, rows)
@@ -130,8 +132,23 @@ def _pilot(means: Floats, groups: Floats) -> _Pilot | None:
     return _Pilot(mean, whitener, shrink, standardised, groups[choice.index], choice.radius)
 
 
-def _squared_lengths(rows: Floats) -> Floats:
-    return np.asarray(np.einsum("ij,ij->i", rows[:, 1:], rows[:, 1:]))
+def _row_sizes(survey: Survey, grams: Floats, pilot: _Pilot | None) -> Callable[[Floats], Floats]:
+    """Squared distances under the pilot or, with none, in each column's own units."""
+    shrink = survey.shrink() if pilot is None else pilot.shrink
+    # A rare column has no variance to go by, so only a value far beyond its usual ones counts.
+    rare = np.flatnonzero(shrink == 0)
+    squares = np.diagonal(grams, axis1=1, axis2=2)[:, 1 + rare]
+    usual = [np.quantile(c[c > 0], 0.5, method="lower") if c.any() else np.inf for c in squares.T]
+
+    def size_of(rows: Floats) -> Floats:
+        sizes = (
+            np.square(rows[:, 1:]) @ shrink**2 if pilot is None else pilot.squared_distances(rows)
+        )
+        if len(rare):
+            sizes += np.square(rows[:, 1 + rare]) @ (0.01 / np.array(usual))
+        return np.asarray(sizes)
+
+    return size_of
 
 
 def _refit(
@@ -139,12 +156,10 @@ def _refit(
     shift: Floats,
     centred: bool,
     grams: Floats,
-    pilot: _Pilot | None,
+    size_of: Callable[[Floats], Floats],
     n: int,
     budget: float,
 ) -> tuple[Floats, Floats, Discounted]:
-    """Discount rows by their squared distance under the pilot or, with none, from the centre."""
-    size_of = _squared_lengths if pilot is None else pilot.squared_distances
     largest = design.largest_rows(source, shift, size_of, math.ceil(budget))
     limit, _ = discount.size_limit(np.sort(largest.sizes), largest.rest, n, budget, 0)
     roots = discount.root_weights(largest.sizes, limit)

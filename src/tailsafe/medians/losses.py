@@ -1,5 +1,6 @@
 """`minimize_loss`: subsampled empirical loss minimisation."""
 
+import bisect
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,8 +15,9 @@ from tailsafe.core.types import Floats, Seed
 from tailsafe.medians.fits import FitRule, Fits, median_of_fits
 from tailsafe.medians.geometric import norm_root
 
-_TOL = 1e-9  # On the gradient, as a fraction of its size at the start.
-_STALLED_TOL = 1e-4  # Accepted when rounding stops an optimiser short of the above.
+_TOL = 1e-9  # On the gradient, in units where the loss's curvature is about 1.
+_STALLED_TOL = 1e-3  # Accepted when rounding stops an optimiser short of the above.
+_EXPONENTS = range(-256, 256)
 
 
 def minimize_loss(
@@ -111,42 +113,62 @@ class _Problem:
     def value(self, w: Floats, *group: Any) -> Any:
         return np.mean(self.loss(w, *group))
 
-    def slope(self, w: Floats, *group: Any) -> Floats:
+    def units(self, w: Floats, *group: Any) -> tuple[Floats, float]:
+        """For each parameter, a step that bends the loss by about a hundredth of its size."""
+        here = self.value(w, *group)
+        bend = abs(here) / 100 or 1.0
+
+        def step(axis: Floats) -> float:
+            def is_bent(exponent: int) -> bool:
+                h = axis * 2.0**exponent
+                return not self.value(w + h, *group) + self.value(w - h, *group) - 2 * here < bend
+
+            return 2.0 ** _EXPONENTS[bisect.bisect(_EXPONENTS[:-1], False, key=is_bent)]
+
+        return np.array([step(axis) for axis in np.eye(len(w))]), float(bend)
+
+    def slope(self, w: Floats, steps: Floats, *group: Any) -> Floats:
         if self.gradient is None:
-            return _differences(lambda v: self.value(v, *group), w, 6e-6)
+            return _differences(lambda v: self.value(v, *group), w, 1e-4 * steps)
         slopes: Floats = np.reshape(self.gradient(w, *group), (-1, len(w))).mean(axis=0)
         return slopes
 
     def curvature(self, w: Floats, *group: Any) -> Floats:
         if self.hessian is None:
-            return _differences(lambda v: self.slope(v, *group), w, 1e-4)
+            with np.errstate(all="ignore"):
+                steps, _ = self.units(w, *group)
+                return _differences(lambda v: self.slope(v, steps, *group), w, 1e-2 * steps)
         matrix: Floats = np.reshape(self.hessian(w, *group), (-1, len(w), len(w))).mean(axis=0)
         return matrix
 
+    @np.errstate(all="ignore")  # A search may try points where the loss overflows.
     def minimiser(self, *group: Any) -> Floats:
-        # A line search may try points where the loss overflows; the result is checked below.
-        with np.errstate(all="ignore"):
-            unit = (
-                np.abs(as_finite(self.slope(self.start, *group), "the gradient at x0")).max() or 1.0
-            )
-            method = self.optimizer.lower()
-            uses_hessian = method.startswith(("newton", "dogleg", "trust"))
-            uses_gradient = method not in ("nelder-mead", "powell", "cobyla", "cobyqa")
-            found = optimize.minimize(
-                lambda w: self.value(w, *group) / unit,
-                self.start,
-                method=method,
-                jac=(lambda w: self.slope(w, *group) / unit) if uses_gradient else None,
-                hess=(lambda w: self.curvature(w, *group) / unit) if uses_hessian else None,
-                tol=_TOL,
-            )
-            is_flat = np.abs(self.slope(found.x, *group)).max() <= _STALLED_TOL * unit
-        # From a start that is already optimal, the gradient has no room to shrink.
-        if not is_flat and not np.allclose(found.x, self.start, atol=1e-12) and not found.success:
+        """Optimise in each parameter's own units, so that the columns' scales do not matter."""
+        as_finite([self.value(self.start, *group)], "the loss at x0")
+        steps, bend = self.units(self.start, *group)
+        method = self.optimizer.lower()
+        uses_hessian = method.startswith(("newton", "dogleg", "trust"))
+        uses_gradient = method not in ("nelder-mead", "powell", "cobyla", "cobyqa")
+
+        def slope(z: Floats) -> Floats:
+            return self.slope(self.start + steps * z, steps, *group) * steps / bend
+
+        def curvature(z: Floats) -> Floats:
+            return self.curvature(self.start + steps * z, *group) * steps * steps[:, None] / bend
+
+        found = optimize.minimize(
+            lambda z: self.value(self.start + steps * z, *group) / bend,
+            np.zeros(len(steps)),
+            method=method,
+            jac=slope if uses_gradient else None,
+            hess=curvature if uses_hessian else None,
+            tol=_TOL,
+        )
+        if not np.abs(slope(found.x)).max() <= _STALLED_TOL:
             raise ArithmeticError(f"{self.optimizer} did not converge: {found.message}")
-        return np.asarray(found.x, np.float64)
+        return np.asarray(self.start + steps * found.x)
 
 
-def _differences(function: Callable[[Floats], Any], w: Floats, step: float) -> Floats:
-    steps = np.diag(step * np.maximum(np.abs(w), 1))
-    return np.array([(function(w + h) - function(w - h)) / (2 * h.sum()) for h in steps])
+def _differences(function: Callable[[Floats], Any], w: Floats, steps: Floats) -> Floats:
+    steps = np.maximum(steps, 1e-9 * np.abs(w))  # Or a step could be lost in rounding.
+    return np.array([(function(w + h) - function(w - h)) / (2 * h.sum()) for h in np.diag(steps)])

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from tailsafe.blocks.design import Rows
+from tailsafe.blocks.design import Rows, in_memory, survey
 from tailsafe.core import dealing, discount
 from tailsafe.core.selection import choose
 from tailsafe.core.types import Floats, Ints
@@ -86,7 +87,7 @@ def _solve(
 
 def _refit(rows: Rows, weights: Floats, model: RowModel, budget: float, outliers: int) -> LinearFit:
     """Groups of wide data fit too poorly to be a pilot, so this starts from the target's median."""
-    n, leverage = np.count_nonzero(weights), discount.excess_norms(_squared_norms(rows.X))
+    n, leverage = np.count_nonzero(weights), discount.excess_norms(_squared_norms(rows))
     scale = np.sqrt(weights) * leverage
     centre = np.median(rows.y[weights > 0])
     rounding = 1e-7 * math.sqrt(n) * float(np.median(np.abs(rows.y - centre) * np.sqrt(weights)))
@@ -95,8 +96,10 @@ def _refit(rows: Rows, weights: Floats, model: RowModel, budget: float, outliers
     for remaining in range(_ROUNDS, -1, -1):
         sizes = np.abs(residuals) * scale
         limit, garbage = discount.size_limit(np.sort(sizes), rounding, int(n), budget, outliers)
+        _excuse_rare_columns(rows.X, residuals, scale, sizes, min(limit, garbage))
         proposed = discount.root_weights(sizes, limit, garbage)
-        proposed[proposed < discount.NEGLIGIBLE] = 0.0
+        # With any weight at all, a far-out row could bend the first fit and then look innocent.
+        proposed[(proposed < discount.NEGLIGIBLE) | ((leverage > 1) & (remaining == _ROUNDS))] = 0.0
         if remaining == 0 or np.abs(proposed - roots).max() <= 0.1:
             break
         roots = proposed
@@ -109,9 +112,34 @@ def _refit(rows: Rows, weights: Floats, model: RowModel, budget: float, outliers
     return LinearFit(coef, intercept, 1, Discounted.of(np.arange(len(rows)), roots))
 
 
-def _squared_norms(X: Any) -> Floats:
-    with np.errstate(over="ignore"):
-        squares = (
-            X.multiply(X).sum(axis=1) if hasattr(X, "multiply") else np.einsum("ij,ij->i", X, X)
+def _excuse_rare_columns(
+    X: Any, residuals: Floats, scale: Floats, sizes: Floats, limit: float
+) -> None:
+    """Shrink the sizes of rows that agree on the effect of a column that few other rows have."""
+    large = np.flatnonzero(sizes >= limit)
+    shared = np.ravel((X[large] != 0).sum(axis=0))
+    if len(large) < 2 or (shared == len(large)).all():
+        return
+    rare = np.flatnonzero((shared >= 2) & (2 * shared > np.ravel((X != 0).sum(axis=0))))
+    for column in sparse.csr_array(X[:, rare].T, dtype=float):
+        members, values = column.nonzero()[-1], column.data[column.data != 0]
+        effect = np.quantile(residuals[members] / values, 0.5, method="lower")
+        left = np.abs(residuals[members] - effect * values) * scale[members]
+        if np.count_nonzero(left < limit) >= 2:
+            sizes[members] = np.minimum(sizes[members], left)
+
+
+@np.errstate(over="ignore")
+def _squared_norms(rows: Rows) -> Floats:
+    """In each column's own units, so that a large column cannot hide a wild cell in a small one."""
+    if sparse.issparse(rows.X):
+        X = sparse.csr_array(rows.X, dtype=float, copy=True)
+        X.eliminate_zeros()
+        logs, counts = (
+            np.bincount(X.indices, w, X.shape[1]) for w in (np.log(np.abs(X.data)), None)
         )
-    return np.ravel(squares).astype(np.float64)
+        X.data = (X.data / np.exp(logs / np.maximum(counts, 1))[X.indices]) ** 2
+        return np.asarray(X.sum(axis=1))
+    found = survey(in_memory(rows))
+    centre, shrink = found.centre[:-1], found.shrink()[:-1]
+    return np.concatenate([np.square(chunk.X - centre) @ shrink**2 for _, chunk in rows.chunks(1)])

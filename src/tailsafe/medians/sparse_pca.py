@@ -24,8 +24,9 @@ class Spectrum(NamedTuple):
 
 def sparse_spectrum(X: Any, count: int, grouping: Grouping) -> tuple[Spectrum, Discounted]:
     """Rows are discounted by their squared length, as a sparse row's typical value is 0."""
+    X = X.astype(np.float64, copy=False)
     n, width = X.shape
-    sizes = np.ravel(X.multiply(X).sum(axis=1)).astype(np.float64)
+    sizes = np.ravel(X.multiply(X).sum(axis=1))
     wanted = math.log(2 * width) + discount.SURPRISE + grouping.outliers
     budget = discount.clip_budget(wanted, int(np.count_nonzero(sizes)) // 2)
     roots = discount.root_weights(sizes, discount.size_limit(np.sort(sizes), 0.0, n, budget, 0)[0])

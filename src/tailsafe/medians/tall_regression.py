@@ -24,6 +24,8 @@ from tailsafe.medians.linear import Discounted, Grouping, LinearFit, median_shar
 
 _MOST_ROUNDS = 12  # Clean data take 2 and heavy tails about 4; a rare category's weight regrows.
 _SCREENED = 5  # Wild rows kept out of the pilot when its groups are too few to outvote them.
+_CONSISTENT = 3.0  # Standard deviations within which a row agrees with the others' fit.
+_WILD_LEVERAGE = 1e3  # A row that outweighs all the others by this much gets no benefit of doubt.
 _EXACT = 1e-7  # Residuals this small, against the target's spread, are rounding.
 
 
@@ -107,8 +109,7 @@ def fit_tall(source: Source[Rows], model: Model, grouping: Grouping) -> LinearFi
 
 def _screen(source: Source[Rows], survey: Survey, shift: Floats, count: int) -> Largest | None:
     """The rows that lie furthest out in any one column."""
-    spread, offset = survey.spread(), survey.centre - shift
-    shrink = np.divide(1, spread, out=np.zeros(len(spread)), where=spread > 0)
+    shrink, offset = survey.shrink(), survey.centre - shift
 
     def size_of(rows: Floats) -> Floats:
         return np.asarray((np.abs(rows[:, 1:] - rows[:, :1] * offset) * shrink).max(axis=1))
@@ -208,13 +209,12 @@ class _Refit:
     ) -> None:
         self._rest, self._suspects, self._model = rest, suspects, model
         self._n, self._budget, self._outliers = n, budget, outliers
-        self._penalty = math.sqrt(model.ridge) * np.eye(len(rest))[1 - model.first : -1]
         self._rounding = _EXACT * length(np.ascontiguousarray(rest[:, -1]))
         self._mild = np.ones(len(suspects))
 
     def run(self, pilots: Floats) -> tuple[least_squares.Solved, Floats]:
         """The fit, and the square root of each suspect's weight."""
-        roots = functools.reduce(np.minimum, (self._weigh(pilot, None) for pilot in pilots))
+        roots = functools.reduce(np.minimum, (self._weigh(pilot) for pilot in pilots))
         if roots.min(initial=1) < 1 and (exact := self._exact_fit()):
             self._mild[:] = 1.0
             return exact, self._mild
@@ -222,10 +222,10 @@ class _Refit:
         roots = np.floor(roots)
         for _ in range(_MOST_ROUNDS):
             solved, previous = self._solve(roots), roots
-            roots = self._weigh(solved.coef, solved.whitener)
+            roots = self._weigh(solved.coef, solved.whitener, previous)
             if (np.abs(roots - previous) <= 0.03 * roots).all():
                 break
-        return solved, previous
+        return self._solve(previous, self._model.ridge) if self._model.ridge else solved, previous
 
     def _exact_fit(self) -> least_squares.Solved | None:
         """Least squares, if it leaves no residual: then a large one only showed a rare category."""
@@ -238,29 +238,37 @@ class _Refit:
                 return solved
         return None
 
-    def _root(self, roots: Floats) -> Floats:
-        penalty = self._penalty if self._model.ridge else self._penalty[:0]
+    def _root(self, roots: Floats, ridge: float = 0.0) -> Floats:
+        penalty = (
+            math.sqrt(ridge) * np.eye(len(self._rest))[1 - self._model.first : -1 if ridge else 0]
+        )
         return least_squares.root_of_rows(self._rest, self._suspects * roots[:, None], penalty)
 
-    def _solve(self, roots: Floats) -> least_squares.Solved:
-        return least_squares.solve(self._root(roots), self._model.has_intercept)
+    def _solve(self, roots: Floats, ridge: float = 0.0) -> least_squares.Solved:
+        """Rows are weighed without the penalty, which would make a rare category look wild."""
+        return least_squares.solve(self._root(roots, ridge), self._model.has_intercept)
 
-    def _weigh(self, coef: Floats, whitener: Floats | None) -> Floats:
+    @np.errstate(over="ignore", invalid="ignore")
+    def _weigh(
+        self, coef: Floats, whitener: Floats | None = None, roots: Floats | None = None
+    ) -> Floats:
         contrast = np.append(-coef, 1)
-        with np.errstate(over="ignore", invalid="ignore"):
-            sizes = np.abs(self._suspects @ contrast)
-            if (
-                whitener is not None
-            ):  # A residual matters in proportion to the root of its leverage.
-                whitened = self._suspects[:, :-1] @ whitener
-                sizes *= np.sqrt(
-                    (whitened * whitened).sum(axis=1) * (self._n / max(whitened.shape[1], 1))
-                )
-        sizes = np.fmin(sizes, 1e300)
+        sizes = np.abs(self._suspects @ contrast)
         rest = max(length(self._rest @ contrast), self._rounding)
+        is_ordinary = np.zeros(len(sizes), bool)
+        if whitener is not None and roots is not None:
+            whitened = self._suspects[:, :-1] @ whitener
+            leverage = (whitened * whitened).sum(axis=1)
+            # A far-out row that was left out has a large residual from extrapolation alone.
+            noise = math.hypot(rest, length(sizes[roots == 1])) / math.sqrt(self._n)
+            is_ordinary = sizes / np.sqrt(1 + leverage * (1 - roots**2)) <= _CONSISTENT * noise
+            is_ordinary &= leverage < _WILD_LEVERAGE
+            sizes *= np.sqrt(leverage * (self._n / max(whitened.shape[1], 1)))
+        sizes = np.fmin(sizes, 1e300)
         limit, garbage = discount.size_limit(
             np.sort(sizes), rest, self._n, self._budget, self._outliers
         )
+        sizes[is_ordinary] = 0.0
         self._mild = discount.root_weights(sizes, limit * math.sqrt(self._budget), garbage)
         return discount.root_weights(sizes, limit, garbage)
 

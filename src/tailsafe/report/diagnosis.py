@@ -75,7 +75,7 @@ def diagnose(x: Any) -> Diagnosis:
         >>> list(found.findings), found.dominant_rows
         (['dominant rows'], (120,))
     """
-    return diagnosis_of(profile(x), lambda positions: [f"index {i}" for i in positions])
+    return diagnosis_of(profile(x), lambda positions: [f"position {i}" for i in positions])
 
 
 @np.errstate(over="ignore", invalid="ignore")  # Values near the largest float yield no finding.
