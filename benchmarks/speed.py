@@ -2,11 +2,12 @@
 
 from speed_cluster import cluster
 from speed_commands import commands, first_calls
+from speed_growth import growth
 from speed_means import frames, means, streams
 from speed_models import estimators, medians
 from tables import parse_sections
 
-SECTIONS = (means, streams, frames, medians, estimators, commands, first_calls, cluster)
+SECTIONS = (means, streams, frames, medians, estimators, commands, first_calls, growth, cluster)
 
 if __name__ == "__main__":
     for section in parse_sections(__doc__, {s.__name__: s for s in SECTIONS})[0]:

@@ -28,6 +28,8 @@ def factorize(keys: pa.Table) -> tuple[Array, pa.Table]:
 
 
 def _encode(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
+    if len(column) == 0:
+        return np.empty(0, np.int32), pa.array([], getattr(column.type, "value_type", column.type))
     if pa.types.is_dictionary(column.type):
         # A dictionary may hold unused or repeated entries, so its indices are not yet codes.
         merged = column.unify_dictionaries().combine_chunks()

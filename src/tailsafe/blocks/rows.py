@@ -13,7 +13,7 @@ def row_count(parts: tuple[Any, ...], name: str) -> int:
     """The number of rows, which all the parts must share."""
     for part in parts:
         refuse_dask(part, name)
-        if isinstance(part, str | Mapping) or not hasattr(part, "__getitem__"):
+        if isinstance(part, str | Mapping) or not hasattr(part, "__len__"):
             raise TypeError(
                 f"{name} must be arrays, lists or frames in memory, got {type(part).__name__}"
             )
