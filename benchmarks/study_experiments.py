@@ -11,7 +11,7 @@ from tables import show
 
 import tailsafe as ts
 from tailsafe.core.summary import Summaries
-from tailsafe.means.contrast import approximate_differences
+from tailsafe.means.effects import approximate_differences
 from tailsafe.means.settings import Settings
 
 SPLITS = (0.5, 0.25, 0.1)

@@ -105,6 +105,22 @@ def test_watching_an_experiment_resumes_and_matches_compare(cli, frame, tmp_path
     assert cli("watch", tmp_path / "log.csv", *arguments, "--above", 0).status == 10
 
 
+def test_an_arm_that_begins_with_a_missing_value_does_not_end_the_watch(cli, write):
+    run = cli(
+        "watch",
+        write("arm,x\na,1\nb,\na,2\nb,3\n"),
+        "x",
+        "--arm",
+        "arm",
+        "--control",
+        "a",
+        "--every",
+        1,
+    )
+    assert run.status == 0
+    assert "n = 1 against 2, missing 1 against 0" in run.out.splitlines()[-2]
+
+
 def test_check_names_rows_of_the_file(cli, write, rng):
     cells = [f"{value:.3f}" for value in rng.normal(50, 5, 300)]
     cells[100] = "9000"

@@ -10,7 +10,7 @@ from scipy import stats
 
 import tailsafe as ts
 from tailsafe.core.summary import Summaries
-from tailsafe.means.contrast import approximate_differences
+from tailsafe.means.effects import approximate_differences
 from tailsafe.means.settings import Settings
 
 MODES = [

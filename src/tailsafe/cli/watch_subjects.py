@@ -136,9 +136,13 @@ class Arms(Subject):
 
     def look(self, notes: list[str]) -> Look:
         control = self._control_label()
-        if control is None or len(self.monitor) < 2:
-            seen = text.listed(list(self.monitor))
-            note = f"Waiting for the control {self._typed!r} and one other arm; so far: {seen}."
+        counts = zip(self.monitor, self.monitor.summaries.n, strict=True)
+        started = [label for label, n in counts if n]
+        if control is None or not 2 <= len(started) == len(self.monitor):
+            note = (
+                f"Waiting for values in the control {self._typed!r} and in every other arm; "
+                f"so far: {text.listed(started)}."
+            )
             return Look(self.counts[0], {}, {}, (note,))
         results = {}
         for arm, comparison in self.monitor.compare(control).items():
