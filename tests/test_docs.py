@@ -30,6 +30,7 @@ def test_examples(page, tmp_path, monkeypatch):
     names, runner = {}, doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
     for kind, block in BLOCK.findall(page.read_text("utf-8")):
         if kind == "pycon":
+            block = block.replace("\n\n", "\n<BLANKLINE>\n")
             examples = doctest.DocTestParser().get_doctest(block, names, page.name, str(page), 0)
             assert runner.run(examples, clear_globs=False).failed == 0
             names = examples.globs

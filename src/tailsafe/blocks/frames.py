@@ -22,26 +22,26 @@ def table_source(frame: Any, names: Sequence[str], unit: str | None = None) -> S
         return frame
     if len(set(names)) < len(names):
         raise ValueError(f"a column is named twice among {text.listed(names)}")
-    wrapped = _wrap(frame)
-    columns = wrapped.collect_schema().names()
+    is_cluster = is_dask(frame) and hasattr(frame, "columns")
+    columns = list(frame.columns) if is_cluster else _wrap(frame).columns
     if absent := [name for name in names if name not in columns]:
         raise ValueError(
             f"frame has no column {text.listed(absent)}; it has {text.listed(columns, 100)}"
         )
-    if is_dask(frame):
+    if is_cluster:
         from tailsafe.blocks.cluster import partitioned
 
         chosen = frame[list(names)] if unit is None else frame[list(names)].shuffle(unit)
         return partitioned(chosen).map(functools.partial(_to_arrow, names=names))
-    if isinstance(wrapped, nw.LazyFrame):
-        raise TypeError("frame is lazy, and only Dask's can be read in parts; collect it first")
     table = _to_arrow(frame, names)
     return Local(lambda: [(table[s], s.start) for s in spans(len(table), cells=_BLOCK_ROWS)])
 
 
 def _wrap(frame: Any) -> Any:
-    wrapped = nw.from_native(frame, pass_through=True)
-    if not isinstance(wrapped, nw.DataFrame | nw.LazyFrame):
+    wrapped = None if is_dask(frame) else nw.from_native(frame, pass_through=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        raise TypeError("frame is lazy, and only Dask's can be read in parts; collect it first")
+    if not isinstance(wrapped, nw.DataFrame):
         raise TypeError(
             f"frame must be a pandas, Polars, Arrow or Dask frame, got {type(frame).__name__}"
         )

@@ -21,7 +21,7 @@ from tailsafe.medians.linear import (
     prediction_coordinates,
 )
 
-_ROUNDS = 3  # Each is a full solve, and later ones are skipped once the weights settle.
+_ROUNDS = 2  # Each is a full solve, and the second is skipped if the weights have settled.
 
 
 @dataclass(frozen=True)
