@@ -118,7 +118,7 @@ def test_bad_input(points, options, message):
 
 @pytest.mark.parametrize("outliers", [0, 1])
 @pytest.mark.parametrize("width", [1, 4])
-def test_vector_radius_holds_and_a_fifth_of_it_does_not(rng, outliers, width):
+def test_vector_radius_holds_and_a_shrunken_one_does_not(rng, outliers, width):
     ratios = []
     for chance in (0.5, 0.01, 0.003):
         X = two_point(rng, (300, 330, width), chance)
@@ -126,6 +126,7 @@ def test_vector_radius_holds_and_a_fifth_of_it_does_not(rng, outliers, width):
         results = [ts.vector_mean(rows, trace=width, outliers=outliers) for rows in X]
         ratios.append([np.linalg.norm(result) / result.radius for result in results])
     assert (np.array(ratios) > 1).mean(axis=1).max() <= 0.05
+    # A fifth of the radius fails on a line. In more dimensions the groups' errors partly cancel.
     assert (np.array(ratios) > (0.2 if width == 1 else 0.1)).mean(axis=1).max() > 0.05
 
 
