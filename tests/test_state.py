@@ -134,36 +134,42 @@ def test_saving_keeps_a_private_file_private(tmp_path):
 
 
 KILLER = """
-import os, random, signal, sys, time
+import itertools, os, random, signal, sys
 import tailsafe as ts
 from tailsafe.cli import app, watch_loop
 from tailsafe.files import chunks
 
-def watch(state):
-    return app.app(["watch", "log", "--every", "500", "--state", state], standalone_mode=False)
+def watch(state, fatal=None):
+    # A moment is a call or a return, so the kills do not depend on the machine's speed.
+    moments = itertools.count()
+    sys.setprofile(lambda *_: next(moments) == fatal and os.kill(os.getpid(), signal.SIGKILL))
+    app.app(["watch", "log", "--every", "500", "--state", state], standalone_mode=False)
+    sys.setprofile(None)
+    return next(moments)
 
 sys.stdout = open(os.devnull, "w")
 chunks._CHUNK_BYTES, watch_loop._LOOKS_PER_SAVE = 2000, 1
 os.environ["TAILSAFE_NUM_THREADS"] = "1"
 watch("uninterrupted")  # Also loads everything, so that each child starts at once.
-began = time.monotonic(); watch("timed"); whole = time.monotonic() - began
+whole = watch("counted")
 random.seed(0)
 kills = 0
 while kills < 200:
+    fatal = random.randrange(whole)
     if (child := os.fork()) == 0:
-        watch("s")
-        os._exit(0)
-    time.sleep(random.uniform(0, whole / 2))
-    os.kill(child, signal.SIGKILL)
-    if os.waitpid(child, 0)[1] == 0:
+        try:
+            watch("s", fatal)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert status in (0, -signal.SIGKILL)
+    if status == 0:
         os.rename("s", f"finished{kills}")
     else:
         kills += 1
         if os.path.exists("s"):
             ts.MeanMonitor.load("s")
-    if kills % 10 == 0 and os.path.exists("s"):
-        watch("s")
-        os.rename("s", f"finished{kills}")
 """
 
 
