@@ -80,6 +80,11 @@ def require_values(count: int, name: str, missing: int = 0) -> None:
         raise ValueError(f"{name} has no values: {reason}")
 
 
+def require_no_infinity(array: Array, name: str, start: int | None = 0) -> None:
+    if (infinite := np.isinf(array)).any():
+        refuse_first(array, infinite, name, start)
+
+
 def refuse_first(array: Array, bad: Array, name: str, start: int | None = 0) -> NoReturn:
     """Raise for the first bad cell of a block that begins at row `start`, if that is known."""
     index = np.argwhere(bad)[0]

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
-from tailsafe.blocks.arrays import as_vector, is_dask, refuse_first
+from tailsafe.blocks.arrays import as_vector, is_dask, require_no_infinity
 from tailsafe.blocks.sources import Local, Source, spans
 from tailsafe.core import text
 from tailsafe.core.types import Floats
@@ -66,14 +66,13 @@ def _to_arrow(frame: Any, names: Sequence[str]) -> pa.Table:
     return pa.table(columns, list(map(str, names)))
 
 
-def numbers(table: pa.Table, name: str, start: int | None = None) -> Floats:
+def numbers(table: pa.Table, name: str) -> Floats:
     """A column as floats, with NaN for the missing ones."""
     column = table[str(name)]
     if pa.types.is_boolean(column.type) or pa.types.is_integer(column.type):
         column = column.cast(pa.float64(), safe=False)
     values = np.asarray(as_vector(column, f"column {name!r}"), np.float64)
-    if np.isinf(values).any():
-        refuse_first(values, np.isinf(values), f"column {name!r}", start)
+    require_no_infinity(values, f"column {name!r}", start=None)
     return values
 
 

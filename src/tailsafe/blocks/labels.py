@@ -36,7 +36,7 @@ def _encode(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
         codes, used = _encode(pa.chunked_array([merged.indices]))
         recoded, labels = _encode(pa.chunked_array([merged.dictionary.take(used)]))
         return codes if len(labels) == len(used) else recoded[codes], labels
-    if pa.types.is_signed_integer(column.type) and len(column) and not column.null_count:
+    if pa.types.is_signed_integer(column.type) and not column.null_count:
         values = column.to_numpy().astype(np.int64, copy=False)
         least, most = int(values.min()), int(values.max())
         if most - least <= len(values):

@@ -8,7 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from tailsafe.blocks.arrays import as_numbers, for_kernel, is_dask, refuse_first
+from tailsafe.blocks.arrays import (
+    as_numbers,
+    for_kernel,
+    is_dask,
+    refuse_first,
+    require_no_infinity,
+)
 from tailsafe.blocks.sources import (
     Local,
     Source,
@@ -87,8 +93,7 @@ def _summarise_lanes(block: Array, start: int | None, name: str, kept: int) -> L
 def refuse_infinity(summaries: Summaries, block: Array, name: str, start: int | None = 0) -> None:
     """An infinite value always ends up among the extremes, so the data need no second look."""
     if np.isinf(summaries.extremes).any():
-        block = for_kernel(block)
-        refuse_first(block, np.isinf(block), name, start)
+        require_no_infinity(for_kernel(block), name, start)
 
 
 class _GroupSums(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from tailsafe.core.jit import compiled, vectorised
 from tailsafe.core.search import first_crossing
 from tailsafe.core.summary import Arrays, row
-from tailsafe.core.sums import Sums, moments, transformed
+from tailsafe.core.sums import Sums, middle_of, moments, transformed
 from tailsafe.core.types import Floats
 
 _KNEE = math.sqrt(2)
@@ -164,8 +164,7 @@ def catoni_intervals(
         rate, zero = np.full(1, one_look_rate(n, level, bound)), np.zeros(1)
         step, unit = max(bound.spread * (level / (n * rate[0])), 5e-324), 1 / bound.spread
         # With no cost, log wealth is the psi sum itself, and the estimate is where it reaches 0.
-        middle = extremes[(len(extremes) - 1) // 2] / 2 + extremes[len(extremes) // 2] / 2
-        start = bulk.pivot if bulk.n else middle
+        start = bulk.pivot if bulk.n else middle_of(extremes)
         side = 1.0 if psi_sum(extremes, bulk, start, rate[0] * unit) > 0 else -1.0
         free = Bets(rate, zero, zero)
         root = nearest_rejected(extremes, bulk, start, side * step, -side * unit, free, 0.0)

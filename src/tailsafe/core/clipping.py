@@ -7,7 +7,7 @@ import numpy as np
 
 from tailsafe.core.jit import compiled
 from tailsafe.core.summary import Arrays, row
-from tailsafe.core.sums import Moments, Sums, moments
+from tailsafe.core.sums import Moments, Sums, middle_of, moments
 from tailsafe.core.types import Floats
 
 FEWEST_DIFFERING = 5  # With fewer values off the most common one, no spread can be read.
@@ -76,11 +76,10 @@ def find_window(extremes: Floats, bulk: Sums, budget: float, outliers: int) -> W
         return Window(-math.inf, math.nan, math.inf, 0.0)
     extremes = pulled_in(extremes, outliers)
     differing = count_differing(extremes, bulk)
-    median = extremes[(len(extremes) - 1) // 2] / 2 + extremes[len(extremes) // 2] / 2
     if differing == 0:
         return Window(extremes[0], extremes[0], extremes[0], 0.0)
     budget = min(budget, differing / 2)
-    centre, level = bulk.pivot if bulk.n else median, math.inf
+    centre, level = bulk.pivot if bulk.n else middle_of(extremes), math.inf
     largest = np.empty(math.ceil(budget) - 1)
     step = 0.0
     for round_number in range(_MOST_ROUNDS):

@@ -26,6 +26,10 @@ def group_count(n: int, rows_per_group: float, n_differing: int) -> int:
     return max((most - 1) | 1, 1)
 
 
+def count_off_median(y: Floats) -> int:
+    return int(np.count_nonzero(y != np.quantile(y, 0.5, method="lower")))
+
+
 def clip_budget(wanted: float, n_differing: int) -> float:
     """The cap keeps the few informative rows of mostly tied data from being clipped away."""
     return max(1.0, min(wanted, n_differing / 4))

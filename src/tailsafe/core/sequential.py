@@ -10,6 +10,7 @@ import numpy as np
 
 from tailsafe.core.dealing import rotation
 from tailsafe.core.jit import compiled
+from tailsafe.core.sums import middle_of
 from tailsafe.core.types import Array, Floats, Ints
 
 
@@ -139,5 +140,4 @@ def _settle(ranked: Floats, holders: Ints, ranks: Ints, rank: int) -> None:
 @compiled
 def _median_of_started(means: Floats, radii: Floats) -> float:
     started = means[radii < np.inf]
-    started = started[np.argsort(started)]
-    return float(started[(len(started) - 1) // 2] / 2 + started[len(started) // 2] / 2)
+    return float(middle_of(started[np.argsort(started)]))

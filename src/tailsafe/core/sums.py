@@ -1,7 +1,7 @@
 """Power sums that survive huge offsets and huge magnitudes."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tailsafe.core.jit import compiled, vectorised
 from tailsafe.core.types import Floats
@@ -32,6 +32,14 @@ class Moments(NamedTuple):
     mean: float
     std: float
     lean: float
+
+
+def median_of_sorted(ranked: Floats) -> Any:
+    """The median along the first axis. `numpy.median` would overflow on the largest floats."""
+    return ranked[(len(ranked) - 1) // 2] / 2 + ranked[len(ranked) // 2] / 2
+
+
+middle_of = compiled(median_of_sorted)
 
 
 @compiled

@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from tailsafe.blocks.arrays import as_finite
-from tailsafe.core import checks, dealing
+from tailsafe.core import checks, dealing, discount
 from tailsafe.core.selection import choose
 from tailsafe.core.types import Array, Floats, Ints, Seed
 from tailsafe.learn import conventions
@@ -61,8 +61,7 @@ class _OnGroups(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def _deal(
         self, used: Ints, width: int, y: Array, weights: Floats | None
     ) -> tuple[list[Ints], Floats | None]:
-        n_differing = np.count_nonzero(y[used] != np.quantile(y[used], 0.5, method="lower"))
-        k, seed = self._count(len(used), width, int(n_differing))
+        k, seed = self._count(len(used), width, discount.count_off_median(y[used]))
         return [used[hand] for hand in dealing.members(0, len(used), k, seed)], weights
 
     def _checked(self, X: Any) -> Any:

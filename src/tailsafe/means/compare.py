@@ -6,7 +6,6 @@ from typing import Any
 from tailsafe.blocks.arrays import require_values
 from tailsafe.blocks.passes import summarise
 from tailsafe.blocks.sources import vector_source
-from tailsafe.core.summary import Summaries
 from tailsafe.core.types import Alternative
 from tailsafe.means.comparison import Comparison
 from tailsafe.means.contrast import Pair, contrast
@@ -68,7 +67,7 @@ def compare(
         ]
     for name, summary in zip(arms, summaries, strict=True):
         require_values(int(summary.n[0]), name, int(summary.missing[0]))
-    return contrast(Summaries.stack(summaries), settings)
+    return contrast(summaries, settings)
 
 
 def arm_settings(sigma: Any, moment: Any, shared: Settings) -> Pair:

@@ -30,14 +30,20 @@ def compare_arms(
     """Each arm against the control. `raw` holds the metric itself, if `summaries` is derived."""
     check_arms(labels, summaries, control)
     base = labels.index(control)
+    own = _single_rows(summaries)
+    own_raw = own if raw is None else _single_rows(raw)
     arms = {}
     for i, label in enumerate(labels):
         if i != base:
-            rows = np.array([base, i])
-            pair = contrast(summaries.take(rows), settings, len(labels) - 1, raw and raw.take(rows))
+            raw_arms = [own_raw[base], own_raw[i]]
+            pair = contrast([own[base], own[i]], settings, len(labels) - 1, raw_arms)
             arms[label] = dataclasses.replace(pair, notes=pair.notes + notes)
     every_note = dict.fromkeys(note for arm in arms.values() for note in arm.notes)
     return Experiment(labels[base], arms, tuple(every_note))
+
+
+def _single_rows(summaries: Summaries) -> list[Summaries]:
+    return [summaries.take(np.array([i])) for i in range(len(summaries))]
 
 
 def check_arms(labels: list[Any], summaries: Summaries, control: Any) -> None:
@@ -52,11 +58,10 @@ def check_arms(labels: list[Any], summaries: Summaries, control: Any) -> None:
 
 
 def contrast(
-    both: Summaries, settings: Pair, comparisons: int = 1, raw: Summaries | None = None
+    arms: list[Summaries], settings: Pair, comparisons: int = 1, raw: list[Summaries] | None = None
 ) -> Comparison:
-    """Row 1 against row 0, as one of several `comparisons` that share the error rate."""
-    arms = [both.take(np.array([i])) for i in (0, 1)]
-    raw_arms = arms if raw is None else [raw.take(np.array([i])) for i in (0, 1)]
+    """The second arm against the first, as one of `comparisons` that share the error rate."""
+    raw_arms = raw or arms
     control, treatment = map(_own_mean, arms, raw_arms, settings)
     shared = settings[0]
     each = dataclasses.replace(shared, confidence_level=1 - shared.delta / comparisons)

@@ -9,7 +9,8 @@ from tailsafe.blocks.arrays import as_numbers, require_values
 from tailsafe.blocks.sources import Source, sliced
 from tailsafe.core import checks, majority
 from tailsafe.core.summary import Summaries
-from tailsafe.core.types import Array, Floats, Seed
+from tailsafe.core.sums import median_of_sorted
+from tailsafe.core.types import Array, Seed
 from tailsafe.means.monitor import MeanMonitor
 from tailsafe.means.readout import as_estimate, check_bound, has_spread, open_side
 from tailsafe.means.results import Estimate
@@ -53,13 +54,8 @@ def median_of_means(
     require_values(n, "x")
     if n_groups is not None:
         checks.group_count(count, n)
-    median = _middle(np.sort(means, axis=0))
+    median = median_of_sorted(np.sort(means, axis=0))
     return median if median.ndim else float(median)
-
-
-def _middle(ranked: Floats) -> Any:
-    """The median along the first axis. `numpy.median` would overflow on the largest floats."""
-    return ranked[(len(ranked) - 1) // 2] / 2 + ranked[len(ranked) // 2] / 2
 
 
 def median_of_means_estimate(
@@ -97,7 +93,7 @@ def _one_look(
     majority.failures_needed(n_groups, settings.outliers)
     means, summary = passes.present_group_means(values, "x", n_groups, seed, settings.kept)
     means.sort()
-    estimate = float(_middle(means)) if len(means) else np.nan
+    estimate = float(median_of_sorted(means)) if len(means) else np.nan
     low, high = -np.inf, np.inf
     if len(means) < n_groups:
         pass

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from tailsafe.blocks.arrays import as_vector, for_kernel, refuse_first
+from tailsafe.blocks.arrays import as_vector, for_kernel, require_no_infinity
 from tailsafe.blocks.labels import check_label_count, label_codes
 from tailsafe.blocks.sources import spans
 from tailsafe.blocks.threads import map_in_order
@@ -65,8 +65,7 @@ class SegmentMonitor(Saved):
     def update(self, values: Any, labels: Any) -> Self:
         """Add values, in place, with one label for all of them or a label for each."""
         numbers = for_kernel(as_vector(values, "values"))
-        if np.isinf(numbers).any():
-            refuse_first(numbers, np.isinf(numbers), "values")
+        require_no_infinity(numbers, "values")
         if isinstance(labels, str) or not hasattr(labels, "__len__"):
             codes, distinct = np.zeros(len(numbers), np.int64), [labels]
         else:

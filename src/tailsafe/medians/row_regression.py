@@ -42,12 +42,11 @@ class RowModel:
 def fit_rows(rows: Rows, model: RowModel, grouping: Grouping) -> LinearFit:
     weights = rows.weights if len(rows.weights) else np.ones(len(rows))
     used = np.flatnonzero(weights)
-    y = rows.y[used]
-    n_differing = np.count_nonzero(y != np.quantile(y, 0.5, method="lower"))
+    n_differing = discount.count_off_median(rows.y[used])
     if grouping.method == "refit":
-        budget = discount.clip_budget(rows.X.shape[1] + 1 + discount.SURPRISE, int(n_differing))
+        budget = discount.clip_budget(rows.X.shape[1] + 1 + discount.SURPRISE, n_differing)
         return _refit(rows, weights, model, budget, grouping.outliers)
-    k = grouping.count(len(used), model.unknowns, int(n_differing), strict=True)
+    k = grouping.count(len(used), model.unknowns, n_differing, strict=True)
     coefs, intercepts, shares = _fit_groups(rows, weights, model, k, grouping)
     return LinearFit(shares @ coefs, float(shares @ intercepts), k)
 

@@ -81,15 +81,16 @@ def diagnose(x: Any) -> Diagnosis:
 @np.errstate(over="ignore", invalid="ignore")  # Values near the largest float yield no finding.
 def diagnosis_of(found: Profile, name_rows: Callable[[Ints], list[str]]) -> Diagnosis:
     tail, cap = heavier_tail(found), findings.cap(found)
+    positions, shares = findings.dominant_rows(found)
     sentences = [
         ("missing", findings.missing(found)),
         ("zeros", findings.zeros(found)),
         ("heavy tail", None if cap else findings.heavy_tail(tail)),  # A cap ends any tail.
-        ("dominant rows", findings.dominance(found, name_rows)),
+        ("dominant rows", findings.dominance(found, positions, shares, name_rows)),
         ("cap", cap),
         findings.order(found) or ("order", None),
     ]
     counts = found.n, int(found.summary.missing[0]), found.zeros
-    dominant = tuple(findings.dominant_rows(found)[0].tolist())
+    dominant = tuple(positions.tolist())
     applying = {kind: sentence for kind, sentence in sentences if sentence}
     return Diagnosis(*counts, tail.estimate, tail.low, tail.high, dominant, applying, tail)

@@ -79,8 +79,9 @@ def dominant_rows(found: Profile) -> tuple[Ints, str]:
     ], f"{variance_shares[:count].sum():.0%} of the variance{total}"
 
 
-def dominance(found: Profile, name_rows: Callable[[Ints], list[str]]) -> str | None:
-    positions, shares = dominant_rows(found)
+def dominance(
+    found: Profile, positions: Ints, shares: str, name_rows: Callable[[Ints], list[str]]
+) -> str | None:
     if not len(positions):
         return None
     named = ", ".join(
