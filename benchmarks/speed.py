@@ -7,8 +7,11 @@ from speed_means import frames, means, streams
 from speed_models import estimators, medians
 from tables import parse_sections
 
+from tailsafe.kernels import jit
+
 SECTIONS = (means, streams, frames, medians, estimators, commands, first_calls, growth, cluster)
 
 if __name__ == "__main__":
+    jit.expect_long_job()
     for section in parse_sections(__doc__, {s.__name__: s for s in SECTIONS})[0]:
         section()

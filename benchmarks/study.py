@@ -6,6 +6,8 @@ from study_models import covariance, real_regression, regression, wild_rows
 from study_sources import figures, sources
 from tables import parse_sections
 
+from tailsafe.kernels import jit
+
 SECTIONS = (
     *(one_look, continuous, outliers, widths),
     *(false_alarms, derived, power, unequal_tails, agreement),
@@ -14,6 +16,7 @@ SECTIONS = (
 )
 
 if __name__ == "__main__":
+    jit.expect_long_job()
     sections, folder = parse_sections(__doc__, {s.__name__: s for s in SECTIONS})
     for section in sections:
         section(folder)

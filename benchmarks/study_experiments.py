@@ -10,9 +10,9 @@ from study_means import share
 from tables import show
 
 import tailsafe as ts
-from tailsafe.core.summary import Summaries
-from tailsafe.means.effects import approximate_differences
-from tailsafe.means.settings import Settings
+from tailsafe.experiments.difference import Arm, approximate_differences
+from tailsafe.intervals.settings import Settings
+from tailsafe.summaries.summary import Summaries
 
 SPLITS = (0.5, 0.25, 0.1)
 SPLIT_NAMES = ["50/50", "75/25", "90/10"]
@@ -26,7 +26,8 @@ def limits(control, treatment):
         Summaries.of(x.ravel(), 64, np.arange(len(x) + 1) * x.shape[1])
         for x in (control, treatment)
     )
-    return approximate_differences(*arms, Settings())[0][1:]
+    found, _ = approximate_differences(*(Arm(arm, arm) for arm in arms), Settings())
+    return found.low, found.high
 
 
 def excludes(control, treatment, value=0.0):
@@ -41,7 +42,9 @@ def first_alarm(values, treated, horizon=None):
         Summaries.empty(64).after_each(values[arm], np.cumsum(arm)[stops - 1])
         for arm in (~treated, treated)
     )
-    alarms = approximate_differences(*arms, Settings(anytime=True, horizon=horizon))[1] < 0.05
+    settings = Settings(anytime=True, horizon=horizon)
+    _, pvalues = approximate_differences(*(Arm(arm, arm) for arm in arms), settings)
+    alarms = pvalues < 0.05
     return stops[alarms.argmax()] if alarms.any() else np.inf
 
 

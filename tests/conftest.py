@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tailsafe.cli.app import main
+from tailsafe.kernels import jit
 
 settings.register_profile(
     "seeded",
@@ -24,6 +25,11 @@ def rng():
     return np.random.default_rng(20240909)
 
 
+@pytest.fixture(params=["always", "never"], ids=["compiled", "uncompiled"])
+def each_tier(request, monkeypatch):
+    monkeypatch.setattr(jit.process, "mode", request.param)
+
+
 class Run(NamedTuple):
     status: int
     out: str
@@ -39,7 +45,6 @@ def cli(monkeypatch, capsys):
     """Run the command in this process."""
 
     def run(*arguments):
-        monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
         monkeypatch.setattr(sys, "argv", ["tailsafe", *map(str, arguments)])
         with pytest.raises(SystemExit) as stopped:
             main()

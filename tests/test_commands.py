@@ -4,9 +4,10 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import run_python
 
 import tailsafe as ts
-from tailsafe.core import extras
+from tailsafe.base import extras
 
 
 @pytest.fixture
@@ -158,6 +159,7 @@ def test_plots_are_written(cli, path, tmp_path, arguments, monkeypatch):
         (["mean", "{}", "spend", "--sigma", 0.01], "contradict sigma"),
         (["mean", "{}", "spend", "--confidence-level", 95], "got 95"),
         (["mean", "{}", "spend", "--encoding", "klingon"], "not a text encoding"),
+        (["mean", "{}", "spend", "--plot", "p.doc"], "--plot must end in"),
         (["mean", "{}", "spend", "--output", "{}"], "would destroy"),
         (
             ["compare", "{}", "spend", "--arm", "arm", "--control", "old"],
@@ -180,6 +182,28 @@ def test_bad_input_gives_one_line_and_status_2(cli, path, arguments, message):
     run = cli(*(path if argument == "{}" else argument for argument in arguments))
     assert (run.status, path.read_bytes()) == (2, before)
     assert message in run.err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("bug", [TypeError, ValueError, KeyError])
+def test_a_bug_of_ours_is_told_apart_from_bad_input(cli, path, monkeypatch, bug):
+    def broken(*_, **__):
+        raise bug("a slip")
+
+    monkeypatch.setattr(ts, "mean", broken)
+    run = cli("mean", path, "spend")
+    assert run.status == 1
+    assert "Traceback" in run.err
+    assert "not in your input" in run.err
+
+
+def test_a_command_does_not_load_pandas_and_does_not_block_it(path):
+    out = run_python(
+        "import sys; from tailsafe.cli.app import app\n"
+        f"app(['mean', {str(path)!r}, 'spend', '--by', 'arm'], standalone_mode=False)\n"
+        "print('pandas' in sys.modules)\n"
+        "import pyarrow as pa; print(pa.table({'x': [1, 2]}).to_pandas().x.sum())"
+    )
+    assert out.split()[-2:] == ["False", "3"]
 
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):

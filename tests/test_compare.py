@@ -9,9 +9,6 @@ from laws import assert_holds_and_is_sharp, corrupted, dependent, miss_rates, tw
 from scipy import stats
 
 import tailsafe as ts
-from tailsafe.core.summary import Summaries
-from tailsafe.means.effects import approximate_differences
-from tailsafe.means.settings import Settings
 
 MODES = [
     {},
@@ -23,12 +20,13 @@ MODES = [
 alternatives = st.sampled_from(["two-sided", "greater", "less"])
 
 
-def by_row(x):
-    return Summaries.of(x.ravel(), 64, np.arange(len(x) + 1) * x.shape[1])
-
-
-def misses(control, treatment, truth=0.0):
-    (_, low, high), _ = approximate_differences(by_row(control), by_row(treatment), Settings())
+def misses(controls, treatments, truth=0.0):
+    """The share of intervals that leave out the truth. None may get there by being unbounded."""
+    found = [
+        limits(ts.compare(*arms).difference) for arms in zip(controls, treatments, strict=True)
+    ]
+    _, low, high = np.transpose(found)
+    assert np.isfinite(found).all()
     return np.mean((low > truth) | (high < truth))
 
 
@@ -60,6 +58,7 @@ def test_difference_lift_and_pvalue_exclude_zero_together(a, b, shift, sign, mod
     assert_consistent(ts.compare(sign * a, sign * b + shift, alternative=alternative, **mode))
 
 
+@pytest.mark.usefixtures("each_tier")
 @given(
     st.lists(finite, min_size=1, max_size=9),
     st.lists(finite, min_size=1, max_size=9),
@@ -132,17 +131,24 @@ def test_too_little_data():
     assert "unbounded" in result.notes[0]
 
 
-@pytest.mark.parametrize("sizes", [(2000, 2000), (3600, 400)])
-def test_false_alarms_on_skewed_data(rng, sizes):
-    assert misses(*(revenue(rng, (2500, n)) for n in sizes)) <= 0.06
-    ever = []
-    for _ in range(300):
-        arms = (
-            Summaries.empty(64).after_each(revenue(rng, 3 * n), np.arange(1, 41) * 3 * n // 40)
-            for n in sizes
-        )
-        ever.append(approximate_differences(*arms, Settings(anytime=True))[1].min() < 0.05)
-    assert np.mean(ever) <= 0.05
+@pytest.mark.parametrize(("sizes", "least"), [((2000, 2000), 0.035), ((3600, 400), 0.002)])
+def test_false_alarms_at_one_look(rng, sizes, least):
+    assert least <= misses(*(revenue(rng, (2500, n)) for n in sizes)) <= 0.06
+
+
+@pytest.mark.parametrize("sizes", [(6000, 6000), (10_800, 1200)])
+def test_peeking_seldom_raises_a_false_alarm_and_finds_a_real_effect(rng, sizes):
+    def ever_decides(factor):
+        monitors = ts.MeanMonitor(), ts.MeanMonitor()
+        for _ in range(30):
+            monitors[0].update(revenue(rng, sizes[0] // 30))
+            monitors[1].update(factor * revenue(rng, sizes[1] // 30))
+            if ts.compare(*monitors).verdict != "not yet known":
+                return True
+        return False
+
+    assert np.mean([ever_decides(1) for _ in range(200)]) <= 0.05
+    assert np.mean([ever_decides(8) for _ in range(30)]) >= 0.7
 
 
 def test_power_and_coverage_of_a_real_effect(rng):

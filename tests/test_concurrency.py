@@ -1,10 +1,6 @@
 import multiprocessing
-import os
-import shutil
-import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +10,8 @@ from helpers import run_python
 
 import tailsafe as ts
 from tailsafe import learn
-from tailsafe.blocks import threads
+from tailsafe.base import threads
+from tailsafe.base.blas import serial_blas
 
 
 @pytest.fixture(scope="module")
@@ -60,42 +57,40 @@ def test_the_usual_limits_apply_and_nested_work_stays_on_its_thread(monkeypatch)
     assert list(nested) == list(range(0, 40, 2))
 
 
-# A small kernel with two signatures, to keep these tests of the cache quick.
-SMALL_KERNEL = (
-    "import sys, numpy as np; from tailsafe.core.sums import clipped_sums as f\n"
-    "for kind in sys.argv[1:] or ['f8']:\n"
-    "    print(f(np.arange(4, dtype=kind), 0.0, 9.0, 1.0, 0.0).first)\n"
-    "print(sum(f.stats.cache_hits.values()))"
-)
+def test_blas_gets_its_threads_back_when_two_fits_overlap():
+    def blas_threads():
+        libraries = threadpoolctl.threadpool_info()
+        return {info["num_threads"] for info in libraries if info["user_api"] == "blas"}
+
+    before = blas_threads()
+    # Both threads live on, and the one that came first leaves first.
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        first.submit(serial_blas.__enter__).result()
+        second.submit(serial_blas.__enter__).result()
+        first.submit(serial_blas.__exit__).result()
+        assert blas_threads() == {1}
+        second.submit(serial_blas.__exit__).result()
+        assert blas_threads() == before
 
 
-def test_several_first_runs_at_once_leave_a_sound_cache(tmp_path):
-    kinds, options = (
-        ["f8", "f4", "i8", "i2"],
-        {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "text": True},
-    )
-    runs = [
-        subprocess.Popen(
-            [sys.executable, "-c", SMALL_KERNEL, kind], stdout=subprocess.PIPE, **options
-        )
-        for kind in kinds
-    ]
-    assert [run.communicate()[0].split()[0] for run in runs] == ["6.0"] * 4
-    later = subprocess.check_output([sys.executable, "-c", SMALL_KERNEL, *kinds], **options)
-    assert later.split() == ["6.0"] * 4 + ["4"]
+LATE_CALL = """
+import threading
+import numpy as np, tailsafe as ts
+
+def late():
+    threading.main_thread().join()
+    print(ts.mean(x).estimate)
+
+x = np.arange(3_000_001.0)
+if {was_used}:
+    ts.mean(x)
+threading.Thread(target=late).start()
+"""
 
 
-def test_an_installation_with_nowhere_to_write(tmp_path):
-    package = shutil.copytree(
-        Path(ts.__file__).parent,
-        tmp_path / "tailsafe",
-        ignore=shutil.ignore_patterns("__pycache__"),
-    )
-    blocked = package / "core/__pycache__"
-    blocked.touch()  # A file where a folder is needed stops even a superuser.
-    places = dict.fromkeys(("XDG_CACHE_HOME", "HOME", "NUMBA_CACHE_DIR"), str(blocked))
-    assert run_python(SMALL_KERNEL, cwd=tmp_path, env=os.environ | places).split() == ["6.0", "0"]
-    assert not list(tmp_path.rglob("*.nbi"))
+@pytest.mark.parametrize("was_used", [False, True])
+def test_a_thread_that_outlives_the_main_one_gets_its_answer(was_used):
+    assert float(run_python(LATE_CALL.format(was_used=was_used))) == pytest.approx(1_500_000)
 
 
 REFUSALS = """

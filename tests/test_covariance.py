@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from sklearn import decomposition
 
-from tailsafe.core.dealing import members
+from tailsafe.kernels.dealing import members
 from tailsafe.learn import PCA, Covariance
 
 

@@ -16,8 +16,12 @@ def coverage(result, truth):
     return np.mean((result.low <= truth) & (truth <= result.high))
 
 
+def t_width(x):
+    return np.median(2 * 1.961 * x.std(1) / x.shape[1] ** 0.5)
+
+
 def width_against_t(result, x):
-    return np.median(result.high - result.low) / np.median(2 * 1.961 * x.std(1) / x.shape[1] ** 0.5)
+    return np.median(result.high - result.low) / t_width(x)
 
 
 @pytest.mark.parametrize(("draw", "truth"), SKEWED.values(), ids=SKEWED)
@@ -38,8 +42,11 @@ def test_normal_data_cost_nothing(rng):
 
 @pytest.mark.parametrize(("draw", "truth"), SKEWED.values(), ids=SKEWED)
 def test_continuous_looking(rng, draw, truth):
-    paths = (ts.MeanMonitor().path(draw(rng, 10_000), every=100) for _ in range(200))
+    x = draw(rng, (200, 10_000))
+    paths = [ts.MeanMonitor().path(run, every=100) for run in x]
     assert np.mean([coverage(path, truth) < 1 for path in paths]) <= 0.05
+    final_widths = [path.high[-1] - path.low[-1] for path in paths]
+    assert np.median(final_widths) <= 4.5 * t_width(x)
 
 
 @pytest.mark.parametrize("garbage", [None, 1e9, -1e9])
@@ -49,8 +56,9 @@ def test_outliers(rng, outliers, garbage):
         (rng.normal(size=(1000, 2000)), 0),
         (rng.lognormal(0, 2, (1000, 2000)), np.exp(2)),
     ):
+        clean_width = t_width(x)
         if garbage:
             x[:, :outliers] = garbage
         result = ts.mean(x, axis=1, outliers=outliers)
         assert coverage(result, truth) >= 0.95
-        assert np.median(result.high - result.low) < 100  # The garbage alone moves the mean by 1e6.
+        assert np.median(result.high - result.low) <= (3 + 1.5 * outliers) * clean_width

@@ -24,7 +24,7 @@ CLEAN = "id,amount\n1,12.5\n2,1234.5\n3,-3\n4,7\n"
 
 def read(path, column="amount", labels=(), ids=(), **options):
     reader = Reader([str(path)], [column], labels, ids, options=ReadOptions(**options))
-    return pa.concat_tables(reader.batches()), reader
+    return pa.concat_tables(batch.table for batch in reader.batches()), reader
 
 
 def values(path, column="amount", **options):
@@ -91,7 +91,7 @@ def test_other_formats(write, tmp_path):
     assert [values(path) for path in paths] == [VALUES] * 4
     assert [values(path, decimal=",") for path in paths[2:]] == [VALUES] * 2
     assert values(write(CLEAN.encode("utf-16")), encoding="utf-16") == VALUES
-    assert pa.concat_tables(Reader(list(map(str, paths)), ["amount"]).batches()).num_rows == 16
+    assert sum(map(len, Reader(list(map(str, paths)), ["amount"]).batches())) == 16
 
 
 def test_two_sheets_that_fit_need_a_choice(write):

@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse, special, stats
 
 import tailsafe as ts
+from tailsafe.base.errors import InputError
 from tailsafe import bounds
 
 
@@ -95,7 +96,7 @@ def test_failed_groups_are_bad_candidates(rng, rule):
     with pytest.warns(UserWarning, match="2 of 23 fits failed"):
         result = ts.median_of_fits(fit, x, rule=rule)
     assert np.allclose(result.value, 3, atol=0.3)
-    assert {type(error) for error in result.failures.values()} == {KeyError, ValueError}
+    assert {type(error) for error in result.failures.values()} == {KeyError, InputError}
     distances = [
         np.inf if c is None else np.linalg.norm(c - result.value) for c in result.candidates
     ]

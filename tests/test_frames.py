@@ -10,7 +10,7 @@ import pytest
 from helpers import agree, limits
 
 import tailsafe as ts
-from tailsafe.blocks import frames
+from tailsafe.summaries import table_sources
 
 LIBRARIES = {
     "pandas": lambda frame: frame,
@@ -30,7 +30,7 @@ def convert(request):
 
 @pytest.fixture(params=[2**22, 700], ids=["one block", "many blocks"])
 def any_block_size(request, monkeypatch):
-    monkeypatch.setattr(frames, "_BLOCK_ROWS", request.param)
+    monkeypatch.setattr(table_sources, "_BLOCK_ROWS", request.param)
 
 
 @pytest.fixture

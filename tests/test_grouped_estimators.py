@@ -4,7 +4,7 @@ from sklearn import kernel_ridge, linear_model, tree
 from sklearn.metrics.pairwise import rbf_kernel
 
 import tailsafe as ts
-from tailsafe.core.dealing import members
+from tailsafe.kernels.dealing import members
 from tailsafe.learn import (
     KernelRidge,
     MedianOfFitsClassifier,

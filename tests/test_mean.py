@@ -1,4 +1,5 @@
 import dataclasses
+import pickle
 import re
 from decimal import Decimal
 
@@ -43,6 +44,7 @@ def literal_default(x):
     return centre, -upper(-np.minimum(x, centre + tau)), upper(np.maximum(x, centre - tau))
 
 
+@pytest.mark.usefixtures("each_tier")
 @pytest.mark.parametrize("n", [20, 129, 5000])
 def test_default_matches_its_definition(rng, n):
     x = rng.lognormal(0, 2, n)
@@ -79,12 +81,14 @@ def test_results_shift_and_scale_with_the_data(rng, mode, shift, factor):
     assert np.sort(found) == pytest.approx(np.sort(limits(ts.mean(x, **mode))), abs=1e-5)
 
 
+@pytest.mark.usefixtures("each_tier")
 @given(samples(), st.sampled_from(MODES))
 def test_row_order_changes_nothing(x, mode):
     shuffled = np.random.default_rng(0).permutation(x)
     assert agree(ts.mean(x[::-1], **mode), ts.mean(shuffled, **mode), 1e-8)
 
 
+@pytest.mark.usefixtures("each_tier")
 @given(
     st.lists(finite, min_size=1, max_size=30), st.integers(1, 20), st.sampled_from(MODES + GROUPED)
 )
@@ -225,6 +229,13 @@ def test_a_clipped_value_shows_as_a_plain_mean():
     assert repr(ts.mean([1, 2, 3, 4, 5, 6, 1e4])).endswith("n = 7, plain mean 1431.57)")
 
 
+def test_a_note_is_a_string_with_a_code():
+    [note] = pickle.loads(pickle.dumps(ts.mean([1, 2]))).notes
+    assert (note.code, note) == ("unbounded", note.text)
+    assert note.startswith("The interval is unbounded")
+    assert [type(plain) for plain in ts.mean([1, 2]).to_dict()["notes"]] == [str]
+
+
 def test_result_is_frozen_and_readable():
     result = ts.mean([1, 2, 3, 4, 5, 6, None])
     assert (
@@ -258,7 +269,7 @@ def test_import_and_help_load_no_heavy_library():
         "import sys, tailsafe; from tailsafe.cli.app import app\n"
         "app(['mean', '--help'], standalone_mode=False); print(*sys.modules)"
     )
-    assert not {"numba", "scipy", "sklearn", "pyarrow", "matplotlib"} & set(loaded.split())
+    assert not {"numpy", "numba", "scipy", "sklearn", "pyarrow", "matplotlib"} & set(loaded.split())
 
 
 def test_every_public_name_loads():

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tailsafe as ts
-from tailsafe.core.dealing import deal
+from tailsafe.kernels.dealing import deal
 
 
 @given(samples(), st.integers(1, 80), seeds)

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import tailsafe as ts
-from tailsafe.core.dealing import members
+from tailsafe.kernels.dealing import members
 from tailsafe.learn import Lasso, LinearRegression, Ridge
 
 PAIRS = {

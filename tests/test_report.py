@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import tailsafe as ts
-from tailsafe.blocks import sources
-from tailsafe.report import profile
+from tailsafe.diagnostics import profile
+from tailsafe.summaries import sources
 
 
 @pytest.mark.parametrize("n", [12, 100, 3000])

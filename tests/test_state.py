@@ -1,6 +1,7 @@
 """Saved state. The files under states/ were written by releases, and must never be rewritten."""
 
 import contextlib
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -12,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tailsafe as ts
-from tailsafe.state import documents
+from tailsafe.base import state_files
 
 STATES = Path(__file__).parent / "states"
 Sequential = ts.SequentialMedianOfMeans
@@ -30,7 +31,7 @@ STREAMS = {
 # Each sample state has seen the first 300 of these.
 VALUES = np.where(np.arange(400) == 7, np.nan, np.arange(400) ** 2 % 97 / 10)
 LABELS = np.array(["a", "b"] * 200)
-each_version = pytest.mark.parametrize("version", [f"v{i + 1}" for i in range(documents.VERSION)])
+each_version = pytest.mark.parametrize("version", [f"v{i + 1}" for i in range(state_files.VERSION)])
 
 
 @each_version
@@ -81,7 +82,7 @@ def test_damaged_foreign_and_newer_files_are_refused(write, change, message):
 
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with open(tmp_path / "huge", "wb") as file:
-        file.truncate(documents.MOST_BYTES + 1)
+        file.truncate(state_files.MOST_BYTES + 1)
     with pytest.raises(ts.StateError, match="larger than"):
         ts.MeanMonitor.load(tmp_path / "huge")
 
@@ -91,10 +92,28 @@ junk = st.sampled_from(
 )
 
 
+def rewrite(path, document):
+    """Write a document as it stands, in its own version, with the checksum put right."""
+    body = json.dumps(document["content"], sort_keys=True, separators=(",", ":"))
+    path.write_text(json.dumps(document | {"sha256": hashlib.sha256(body.encode()).hexdigest()}))
+
+
+def assert_usable(path, kind):
+    monitor = KINDS[kind].load(path)
+    before = monitor.summaries.n.sum()
+    if isinstance(monitor, ts.SegmentMonitor):
+        monitor.update(VALUES[10:], LABELS[10:])
+    else:
+        monitor.update(VALUES[10:])
+    assert monitor.summaries.n.sum() == before + 390
+
+
 @settings(max_examples=400)
 @given(st.sampled_from(sorted(STATES.glob("*/*.json"))), st.data())
 def test_any_edit_with_a_valid_checksum_is_refused_or_usable(tmp_path, path, data):
     document = json.loads(path.read_text())
+    rewrite(tmp_path / "s", document)
+    assert_usable(tmp_path / "s", document["kind"])  # So that only the edit can cause a refusal.
     node = document["content"]
     while True:
         key = data.draw(
@@ -104,12 +123,9 @@ def test_any_edit_with_a_valid_checksum_is_refused_or_usable(tmp_path, path, dat
             break
         node = node[key]
     node[key] = data.draw(junk)
-    documents.save(tmp_path / "s", document["kind"], document["content"])
+    rewrite(tmp_path / "s", document)
     with contextlib.suppress(ts.StateError):
-        monitor = KINDS[document["kind"]].load(tmp_path / "s")
-        before = monitor.summaries.n.sum()
-        monitor.update(*[VALUES[10:], LABELS[10:]][: 1 + isinstance(monitor, ts.SegmentMonitor)])
-        assert monitor.summaries.n.sum() == before + 390
+        assert_usable(tmp_path / "s", document["kind"])
 
 
 def test_a_full_disk_leaves_the_old_state_whole(tmp_path):
@@ -136,7 +152,8 @@ def test_saving_keeps_a_private_file_private(tmp_path):
 KILLER = """
 import itertools, os, random, signal, sys
 import tailsafe as ts
-from tailsafe.cli import app, watch_loop
+from tailsafe.cli import app
+from tailsafe.monitors import watch as watch_loop
 from tailsafe.files import chunks
 
 def watch(state, fatal=None):

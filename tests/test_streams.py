@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -7,7 +8,7 @@ from helpers import agree, limits
 from scipy import optimize, stats
 
 import tailsafe as ts
-from tailsafe.core.dealing import deal
+from tailsafe.kernels.dealing import deal
 
 Sequential = ts.SequentialMedianOfMeans
 STREAMS = {
@@ -74,7 +75,14 @@ def test_a_saved_stream_carries_on_exactly(new, x, cut, tmp_path):
     stream.save(tmp_path / "state.json")
     copies = type(stream).load(tmp_path / "state.json"), pickle.loads(pickle.dumps(stream))
     expected = stream.update(x[cut:]).result()
-    assert [copy.update(x[cut:]).result() for copy in copies] == [expected, expected]
+    assert [twin.update(x[cut:]).result() for twin in copies] == [expected, expected]
+
+
+def test_updating_a_copy_leaves_the_original_alone(new, x):
+    stream = new().update(x[:500]).update(1.5)
+    twin = copy.copy(stream).update(2.5).update(x[500:])
+    assert twin.result().n == 1002
+    assert stream.result() == new().update(x[:500]).update(1.5).result()
 
 
 def test_a_mean_that_moves_is_noticed(new, rng):
@@ -82,7 +90,7 @@ def test_a_mean_that_moves_is_noticed(new, rng):
     stream = new()
     assert stream.path(steady, every=500).notes == ()
     moved = stream.path(rng.normal(4, 1, 200_000), every=5000)
-    assert "no point in common" in moved.notes[0]
+    assert moved.notes[0].code == "stale"
     assert stream.result().notes == moved.notes
 
 

@@ -6,16 +6,19 @@ from helpers import samples, seeds
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tailsafe.core import catoni, dealing
-from tailsafe.core.summary import Summaries, row
-from tailsafe.core.sums import moments
+from tailsafe.intervals.moment_bound import curvature
+from tailsafe.kernels import catoni, dealing
+from tailsafe.kernels.sums import moments
+from tailsafe.summaries.summary import Summaries
+
+pytestmark = pytest.mark.usefixtures("each_tier")
 
 
 def assert_summarises(summaries, x, index=0):
     """Compare with the definition: sort, keep both ends, and take moments of the rest."""
     kept, x = summaries.kept, np.sort(x[~np.isnan(x)])
     rest = x[kept:-kept]
-    extremes, bulk = row(summaries.arrays, index)
+    extremes, bulk = summaries.parts(index)
     assert np.array_equal(extremes, np.r_[x[:kept], x[-kept:]] if len(rest) else x)
     assert bulk.n == len(rest)
     for power, total in enumerate((bulk.first, bulk.second, bulk.third), 1):
@@ -61,10 +64,10 @@ def test_sums_agree_with_exact_arithmetic_after_a_huge_offset(rng):
     exact = [Fraction(value) for value in x]
     mean = sum(exact) / len(x)
     second, third = (sum((value - mean) ** p for value in exact) for p in (2, 3))
-    found = moments(*row(summary.arrays, 0), -np.inf, np.inf)
+    found = moments(*summary.parts())
     assert abs(found.mean - mean) <= np.spacing(1e9)
     assert found.std == pytest.approx(float(second / (len(x) - 1)) ** 0.5, rel=1e-12)
-    assert found.lean == pytest.approx(float(third / second), rel=1e-12)
+    assert found.skew == pytest.approx(float(third / second), rel=1e-12)
 
 
 def psi(u):
@@ -75,7 +78,7 @@ def psi(u):
 @given(samples(), st.floats(-20, 20), st.floats(-8, 2), st.sampled_from([-1, 1]))
 def test_psi_sum_never_overstates_and_is_exact_between_the_knees(x, mean, log_rate, sign):
     rate = sign * 2.0**log_rate
-    found = catoni.psi_sum(*row(Summaries.of(x, 64).arrays, 0), mean, rate)
+    found = catoni.psi_sum(Summaries.of(x, 64).parts(), mean, rate)
     literal = psi(rate * (x - mean)).sum()
     assert found <= literal + 1e-9 * len(x)
     if (np.abs(rate * (np.sort(x)[63:-63] - mean)) <= np.sqrt(2)).all():
@@ -87,7 +90,7 @@ def test_curvature_bounds_psi_and_is_nearly_the_least_that_does(power):
     u = np.geomspace(1e-4, 1e5, 200_000)
     u = np.r_[-u, u]
     least = ((np.expm1(psi(u)) - u) / np.abs(u) ** power).max()
-    assert least <= catoni.curvature(power) + 1e-9 <= least * 1.001
+    assert least <= curvature(power) + 1e-9 <= least * 1.001
 
 
 @given(st.integers(1, 90), st.integers(0, 900), st.integers(0, 900), st.integers(1, 4), seeds)

@@ -10,8 +10,11 @@ from typing import Literal
 
 import numpy as np
 
-from tailsafe.core import checks, majority
-from tailsafe.core.sequential import dubins_savage_radius, published_weights
+from tailsafe.base import checks
+from tailsafe.base.errors import InputError
+from tailsafe.intervals import majority
+from tailsafe.intervals.dubins_savage import published_weights
+from tailsafe.kernels.sequential import dubins_savage_radius
 
 PUBLISHED_ODDS = 7.0  # The note's `a`: each group's sequence fails with probability 1/4.
 
@@ -70,7 +73,7 @@ def hsu_sabato_radius(n: int, *, sigma: float, n_groups: int) -> float:
     >>> hsu_sabato_radius(11_200, sigma=1, n_groups=14)
     0.1
     """
-    n_groups = checks.group_count(n_groups)
+    n_groups = checks.n_groups(n_groups)
     n = checks.whole("n", n, least=4 * n_groups)
     return checks.positive("sigma", sigma) * math.sqrt(8 * n_groups / n)
 
@@ -104,7 +107,7 @@ def selection_failure(n_groups: int, *, noisy_distances: bool = False) -> float:
     >>> round(selection_failure(23), 3)
     0.048
     """
-    k = checks.group_count(n_groups)
+    k = checks.n_groups(n_groups)
     half = (k + 1) // 2
     if not noisy_distances:
         return majority.tail(k, half, 1 / 3)
@@ -224,5 +227,5 @@ def _log_factor(delta: float) -> int:
 
 def _margin(margin: float, *, or_zero: bool = False) -> float:
     if checks.positive("margin", margin, or_zero=or_zero) >= 0.5:
-        raise ValueError(f"margin must be below 0.5, got {margin!r}")
+        raise InputError(f"margin must be below 0.5, got {margin!r}")
     return float(margin)

@@ -4,22 +4,29 @@ import atexit
 import gc
 import io
 import sys
+import traceback
 from typing import Annotated
 
 import typer
 
 import tailsafe
+from tailsafe.base.errors import InputError
+from tailsafe.base.extras import MissingExtraError
+from tailsafe.base.text import printable
 from tailsafe.cli.check import check
 from tailsafe.cli.compare import compare
+from tailsafe.cli.compile import compile_kernels
 from tailsafe.cli.fit import fit
 from tailsafe.cli.mean import mean
 from tailsafe.cli.watch import watch
 
+OUR_FAULT = 1
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (mean, watch, compare, check, fit):
     app.command()(command)
+app.command("compile")(compile_kernels)
 
 
 @app.callback(invoke_without_command=True)
@@ -32,17 +39,7 @@ def _root(
         raise typer.Exit
 
 
-class _WithoutPandas:
-    """PyArrow loads pandas, if it can, to recognise its types. No command passes it any."""
-
-    @staticmethod
-    def find_spec(name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-
-
 def main() -> None:
-    sys.meta_path.insert(0, _WithoutPandas)
     # Imports make a million lasting objects. Scanning them costs a third of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
@@ -50,11 +47,16 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="tailsafe")
-    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
-        from tailsafe.core.text import printable
-
-        message = str(error) or "out of memory"
-        if isinstance(error, OSError) and error.filename:
-            message = f"{error.filename}: {error.strerror}"
-        print(f"Error: {printable(message)}", file=sys.stderr)
+    except (InputError, MissingExtraError, OSError, MemoryError) as error:
+        print(f"Error: {printable(_message(error))}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+    except Exception:
+        traceback.print_exc()
+        print("This is a fault in tailsafe, not in your input. Please report it.", file=sys.stderr)
+        sys.exit(OUR_FAULT)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error) or "out of memory"

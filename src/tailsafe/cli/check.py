@@ -21,11 +21,11 @@ def check(
     reading: dict[str, Any],
 ) -> None:
     """Diagnose a column, and show how each method would do on data like it."""
+    from tailsafe.base import text
     from tailsafe.cli import printing
     from tailsafe.cli.reading import open_reader, protect
-    from tailsafe.core import text
-    from tailsafe.report.diagnosis import diagnosis_of
-    from tailsafe.report.profile import profile
+    from tailsafe.diagnostics.diagnosis import diagnosis_of
+    from tailsafe.diagnostics.profile import profile
 
     paths, column = options.files_and_column(inputs)
     protect(paths, plot)
@@ -38,7 +38,7 @@ def check(
             f"row {row}" + f" of {text.printable(file)}" * (len(paths) > 1) for file, row in places
         ]
 
-    found = profile(source.map(lambda table: table.column(1).to_numpy()))
+    found = profile(source.map(lambda table: table[column].to_numpy()))
     diagnosis = diagnosis_of(found, name_rows)
     backtest = ts.backtest(found, n=min(max(found.n, 2), 2000) if n is None else n)
     if json:

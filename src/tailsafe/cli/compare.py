@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from tailsafe.base.errors import InputError
 from tailsafe.cli import options
 
 
@@ -33,48 +34,48 @@ def compare(
     reading: dict[str, Any],
 ) -> None:
     """Test whether each arm's mean differs from the control's."""
-    from tailsafe.blocks.segments import Columns
     from tailsafe.cli import printing
     from tailsafe.cli.reading import open_reader, protect
-    from tailsafe.means.experiment import experiment_of
-    from tailsafe.means.linearise import summarise_metric
-    from tailsafe.means.settings import Settings
+    from tailsafe.experiments.arm_settings import ArmSettings
+    from tailsafe.experiments.compare_by import experiment_of
+    from tailsafe.intervals.settings import Settings
+    from tailsafe.means.frame_pass import summarise_frame
+    from tailsafe.summaries.segments import Columns
 
     paths, column = options.files_and_column(inputs)
     protect(paths, output, plot)
-    settings, shares = (
-        Settings(anytime=anytime, **interval),
-        list(map(_share, options.comma_list(split))),
+    settings = Settings(anytime=anytime, **interval)
+    shares = [_share(entry) for entry in options.comma_list(split)]
+    columns = Columns(
+        value=column, by=[arm], denominator=denominator, covariate=covariate, unit=unit
     )
-    columns = Columns(column, [arm], denominator, covariate, unit)
     numbers = [column, *filter(None, (covariate, denominator))]
-    with open_reader(
-        paths, reading, numbers=numbers, labels=[arm], ids=[unit] if unit else []
-    ) as reader:
+    ids = [unit] if unit else []
+    with open_reader(paths, reading, numbers=numbers, labels=[arm], ids=ids) as reader:
+        # Units are gathered in memory, and other derived metrics read the rows again.
         source = reader.source(repeatable=len(numbers) > 1 and not unit)
-        metric = summarise_metric(source, columns, settings, are_arms=True)
-    spelling = reader.label_columns[arm].as_in_file
-    planned = {spelling(label): share for label, share in shares}
+        segments = summarise_frame(source, columns, settings, are_arms=True)
+    as_in_file = reader.label_columns[arm].as_in_file
+    planned = {as_in_file(label): share for label, share in shares}
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # The notes repeat them.
         result = experiment_of(
-            metric, columns, spelling(control), (settings, settings), planned or None
+            segments, columns, as_in_file(control), ArmSettings.of(settings), planned or None
         )
     if json:
         for label, comparison in result.items():
-            print(
-                printing.json_line(
-                    {"arm": label} | printing.plus_notes(comparison, reader.notes()).to_dict()
-                )
-            )
+            fields = printing.plus_notes(comparison, reader.notes()).to_dict()
+            print(printing.json_line({"arm": label} | fields))
     else:
         print(printing.plus_notes(result, reader.notes()))
-    printing.save_table(result.to_frame(), output)
+    if output:
+        printing.save_table(result.to_frame(), output)
     if plot:
         printing.save_plot(result.plot(), plot)
 
 
 def _share(entry: str) -> tuple[str, float]:
     label, _, share = entry.rpartition("=")
-    if not label or not share.replace(".", "", 1).strip().isdigit():
-        raise ValueError(f"--split takes LABEL=SHARE for each arm, got {entry!r}")
+    is_number = share.replace(".", "", 1).strip().isdecimal()
+    if not label or not is_number:
+        raise InputError(f"--split takes LABEL=SHARE for each arm, got {entry!r}")
     return label, float(share)

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from tailsafe.base.notes import Note
 from tailsafe.cli import options
 
 _ROWS_SHOWN = 20
@@ -33,11 +34,11 @@ def fit(
     """Fit a linear regression that a few wild rows cannot carry, beside least squares."""
     import pyarrow as pa
 
+    from tailsafe.base import checks, text
     from tailsafe.cli import printing
     from tailsafe.cli.reading import open_reader, protect
-    from tailsafe.core import checks, text
-    from tailsafe.medians.linear import Grouping
-    from tailsafe.report.regression import Formula, regress
+    from tailsafe.models.grouping import Grouping
+    from tailsafe.models.table_regression import Formula, regress
 
     paths, target = options.files_and_column(inputs)
     protect(paths, output)
@@ -61,10 +62,13 @@ def fit(
     )
     discounted = [{"file": file, "row": row, "weight": weight} for (file, row), weight in places]
     notes = [
-        f"Terms of {name!r} are relative to {base[0]!r}." for name, base in levels.items() if base
+        Note("baseline", f"Terms of {name!r} are relative to {base[0]!r}.")
+        for name, base in levels.items()
+        if base
     ]
     notes += reader.notes()
-    printing.save_table(pa.table(table), output)
+    if output:
+        printing.save_table(pa.table(table), output)
     if json:
         summary = {
             "n": n,

@@ -1,11 +1,11 @@
 """`tailsafe mean`."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Option
 
 import tailsafe as ts
+from tailsafe.base.errors import InputError
 from tailsafe.cli import options
 
 
@@ -27,82 +27,29 @@ def mean(
     reading: dict[str, Any],
 ) -> None:
     """Estimate the mean of a column, with an interval that allows for heavy tails."""
-    from tailsafe.cli import printing
+    from tailsafe.cli import mean_report
     from tailsafe.cli.reading import open_reader, protect
 
     paths, column = options.files_and_column(inputs)
     protect(paths, output, plot)
-    keys, interval = options.comma_list(by), interval | {"anytime": anytime}
-    if (keys or unit) and (method != "auto" or n_groups is not None):
-        raise ValueError("--method and --n-groups cannot be used with --by or --unit")
-    with open_reader(
-        paths, reading, numbers=[column], labels=keys, ids=[unit] if unit else []
-    ) as reader:
-        if keys or unit:
-            table = ts.mean_by(reader.source(), column, by=keys, unit=unit, **interval)
-        else:
-            result = ts.mean(reader.values(), method=method, n_groups=n_groups, **interval)
-    if keys or unit:
-        _report_segments(
-            table, keys, interval["confidence_level"], reader.notes(), json, output, plot
-        )
+    destinations = mean_report.Destinations(json, output, plot)
+    keys = options.comma_list(by)
+    if not keys and not unit:
+        with open_reader(paths, reading, numbers=[column]) as reader:
+            values = reader.values()
+            result = ts.mean(values, anytime=anytime, method=method, n_groups=n_groups, **interval)
+        mean_report.report_mean(result, reader.notes(), destinations)
         return
-    result = printing.plus_notes(result, reader.notes())
-    print(printing.json_line(result.to_dict()) if json else result)
-    if output:
-        import pyarrow as pa
 
-        printing.save_table(
-            pa.Table.from_pylist([result.to_dict() | {"notes": " ".join(result.notes)}]), output
-        )
-    if plot:
-        printing.save_plot(result.plot(), plot)
+    from tailsafe.intervals.settings import Settings
+    from tailsafe.means.mean_by import segment_table
+    from tailsafe.summaries.segments import Columns
 
-
-def _report_segments(
-    table: Any,
-    keys: list[str],
-    level: float,
-    notes: list[str],
-    json: bool,
-    output: Path | None,
-    plot: Path | None,
-) -> None:
-    import numpy as np
-
-    from tailsafe.cli import printing
-    from tailsafe.core import text
-
-    for key in reversed(keys):  # Labels are text, but 10 belongs after 9.
-        labels = table[key].to_pylist()
-        ranks = {label: rank for rank, label in enumerate(text.in_order(dict.fromkeys(labels)))}
-        table = table.take(np.argsort([ranks[label] for label in labels], kind="stable"))
-    printing.save_table(table, output)
-    rows = (row for batch in table.to_batches(10_000) for row in batch.to_pylist())
-    if json:
-        for row in rows:
-            print(printing.json_line(row | {"notes": notes}))
-    else:
-        has_units = table["n"] != table["rows"]
-        counts = ["n", "rows", "missing"] if has_units else ["n", "missing"]
-        cells = (
-            [
-                *(row[key] for key in keys),
-                *text.round_together(row["estimate"], row["low"], row["high"]),
-                text.number(row["sample_mean"]),
-                *(f"{row[count]:,}" for count in counts),
-                row["note"],
-            ]
-            for row in rows
-        )
-        header = [*keys, "estimate", "low", "high", "plain mean", *counts, ""]
-        printing.print_table(header, cells, labels=len(keys))
-        first = table[:1].to_pylist()[0]
-        looks = "anytime" if first["anytime"] else "one look"
-        print(
-            f"{text.percent(level)} intervals ({first['guarantee']}, {looks})"
-            + "; n counts units" * has_units
-        )
-        printing.print_notes(notes)
-    if plot:
-        printing.save_plot(ts.plot_segments(table), plot)
+    if method != "auto" or n_groups is not None:
+        raise InputError("--method and --n-groups cannot be used with --by or --unit")
+    settings = Settings(anytime=anytime, **interval)
+    columns = Columns(value=column, by=keys, unit=unit)
+    ids = [unit] if unit else []
+    with open_reader(paths, reading, numbers=[column], labels=keys, ids=ids) as reader:
+        table = segment_table(reader.source(), columns, settings)
+    mean_report.report_segments(table, keys, settings, reader.notes(), destinations)

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from typer import Argument, Option
 
@@ -25,76 +25,114 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object per line.")]
 Output = Annotated[Path | None, Option(metavar="FILE", help="Write a table, as CSV or .parquet.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a picture, as PNG, SVG or PDF.")]
 
-# By panel and name: the type, the default and the help.
-_SHARED: dict[str, dict[str, tuple[Any, object, str]]] = {
-    "interval": {
-        "confidence_level": (float, 0.95, "The chance that the interval holds."),
-        "sigma": (float | None, None, "A bound on the standard deviation, for a proved interval."),
-        "moment": (tuple[float, float] | None, None, "P and a bound on E|x - mean|^P; 1 < P <= 2."),
-        "outliers": (int, 0, "How many values may be garbage."),
-        "horizon": (int | None, None, "The sample size at which an anytime interval is tightest."),
-        "alternative": (
+
+class _Shared(NamedTuple):
+    """An option that several commands take."""
+
+    name: str
+    kind: Any
+    default: object
+    help: str
+
+
+# A command that has a parameter named after a panel gets all of that panel's options.
+_PANELS = {
+    "interval": [
+        _Shared("confidence_level", float, 0.95, "The chance that the interval holds."),
+        _Shared(
+            "sigma", float | None, None, "A bound on the standard deviation, for a proved interval."
+        ),
+        _Shared(
+            "moment",
+            tuple[float, float] | None,
+            None,
+            "P and a bound on E|x - mean|^P; 1 < P <= 2.",
+        ),
+        _Shared("outliers", int, 0, "How many values may be garbage."),
+        _Shared(
+            "horizon", int | None, None, "The sample size at which an anytime interval is tightest."
+        ),
+        _Shared(
+            "alternative",
             Literal["two-sided", "greater", "less"],
             "two-sided",
             "Both limits, or one.",
         ),
-    },
-    "reading": {
-        "missing": (Literal["skip", "zero"], "skip", "What to do with empty values."),
-        "decimal": (Literal[".", ","] | None, None, "The decimal mark, if cells leave it open."),
-        "encoding": (str, "utf-8", "The text encoding."),
-        "format": (
+    ],
+    "reading": [
+        _Shared("missing", Literal["skip", "zero"], "skip", "What to do with empty values."),
+        _Shared(
+            "decimal", Literal[".", ","] | None, None, "The decimal mark, if cells leave it open."
+        ),
+        _Shared("encoding", str, "utf-8", "The text encoding."),
+        _Shared(
+            "format",
             Literal["csv", "jsonl", "parquet", "xlsx"] | None,
             None,
             "If the name is silent.",
         ),
-        "sheet": (str | None, None, "The sheet of a workbook."),
-        "totals": (Literal["keep", "drop"] | None, None, "For a last row that sums the others."),
-        "skip_unlabelled": (bool, False, "Leave out rows that have no label or unit."),
-    },
+        _Shared("sheet", str | None, None, "The sheet of a workbook."),
+        _Shared(
+            "totals", Literal["keep", "drop"] | None, None, "For a last row that sums the others."
+        ),
+        _Shared("skip_unlabelled", bool, False, "Leave out rows that have no label or unit."),
+    ],
 }
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     """Expand the parameters `reading` and `interval` into their options, and pass dictionaries."""
     own = inspect.signature(command).parameters
-    panels = [panel for panel in _SHARED if panel in own]
+    panels = [panel for panel in _PANELS if panel in own]
 
     @functools.wraps(command)
     def expanded(**values: Any) -> None:
-        from tailsafe.cli.printing import discard_output
-        from tailsafe.core.jit import on_first_compile
-
-        gathered = {panel: {name: values.pop(name) for name in _SHARED[panel]} for panel in panels}
-        try:
-            with on_first_compile(lambda: print("Compiling, this time only...", file=sys.stderr)):
-                command(**values, **gathered)
-            sys.stdout.flush()
-        except BrokenPipeError:
-            discard_output()
+        for panel in panels:
+            values[panel] = {option.name: values.pop(option.name) for option in _PANELS[panel]}
+        _run(command, values)
 
     parameters = [parameter for parameter in own.values() if parameter.name not in panels]
-    parameters += [_parameter(panel, name) for panel in panels for name in _SHARED[panel]]
+    for panel in panels:
+        parameters += [_parameter(option, panel) for option in _PANELS[panel]]
+    # Typer reads a command's options from these two.
     expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return expanded
 
 
-def _parameter(panel: str, name: str) -> inspect.Parameter:
-    kind, default, help_ = _SHARED[panel][name]
-    option = Option(f"--{name.replace('_', '-')}", help=help_, rich_help_panel=panel.title())
+def _run(command: Callable[..., None], values: dict[str, Any]) -> None:
+    from tailsafe.cli import printing, startup
+
+    startup.spare_arrow_from_loading_pandas()
+    try:
+        with startup.announcing_compiles():
+            command(**values)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        printing.discard_output()
+
+
+def _parameter(shared: _Shared, panel: str) -> inspect.Parameter:
+    flag = "--" + shared.name.replace("_", "-")
+    option = Option(flag, help=shared.help, rich_help_panel=panel.title())
     return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+        shared.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=shared.default,
+        annotation=Annotated[shared.kind, option],
     )
 
 
 def files_and_column(inputs: list[str]) -> tuple[list[str], str]:
     """The last argument is the column, unless it is the only one or has the look of a file."""
-    last = inputs[-1]
-    if len(inputs) == 1 or last == "-" or (os.path.isfile(last) and os.path.splitext(last)[1]):
+    *others, last = inputs
+    has_suffix = bool(os.path.splitext(last)[1])
+    if not others or last == "-" or (has_suffix and os.path.isfile(last)):
         return inputs, ""
-    return inputs[:-1], last
+    return others, last
 
 
 def comma_list(values: list[str] | None) -> list[str]:
-    return [name.strip() for value in values or () for name in value.split(",") if name.strip()]
+    """The names in an option that may be repeated, and may list several between commas."""
+    names = [name.strip() for value in values or () for name in value.split(",")]
+    return [name for name in names if name]

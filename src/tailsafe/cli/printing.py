@@ -7,9 +7,15 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from tailsafe.core import text
+from tailsafe.base import text
+from tailsafe.base.errors import InputError
+from tailsafe.base.notes import Note, note_lines
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from matplotlib.axes import Axes
 
 Noted = TypeVar("Noted")
 
@@ -18,37 +24,45 @@ def json_line(fields: dict[str, Any]) -> str:
     return json.dumps(_finite(fields), allow_nan=False)
 
 
-def _finite(value: Any) -> Any:
+def _finite(value: object) -> object:
     """JSON has no infinity, so an unbounded limit is null."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
 
 
-def plus_notes(result: Noted, notes: Iterable[str]) -> Noted:
-    return dataclasses.replace(result, notes=(*result.notes, *notes))  # type: ignore[attr-defined, type-var]
+def plus_notes(result: Noted, notes: Iterable[Note]) -> Noted:
+    """A copy of any result that has `notes`, with more of them."""
+    original: Any = result
+    extended: Noted = dataclasses.replace(original, notes=(*original.notes, *notes))
+    return extended
 
 
-def print_notes(notes: Iterable[str]) -> None:
-    for note in notes:
-        print(f"Note: {note}")
+def print_notes(notes: Iterable[Note]) -> None:
+    for line in note_lines(notes):
+        print(line)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> None:
     print("\n".join(text.table(header, rows, labels)))
 
 
-def save_table(table: Any, path: Path | None) -> None:
-    if path:
-        from tailsafe.files.export import write_table
+def save_table(table: "pa.Table", path: Path) -> None:
+    from tailsafe.files.export import write_table
 
-        write_table(table, path)
+    write_table(table, path)
 
 
-def save_plot(axes: Any, path: Path) -> None:
-    axes.figure.savefig(path, dpi=150, bbox_inches="tight")
+def save_plot(axes: "Axes", path: Path) -> None:
+    figure: Any = axes.figure
+    suffix = path.suffix.lower().removeprefix(".")
+    if suffix and suffix not in figure.canvas.get_supported_filetypes():
+        raise InputError(f"--plot must end in .png, .svg or .pdf, got {path.name!r}")
+    figure.savefig(path, dpi=150, bbox_inches="tight")
     print(f"Wrote {text.printable(path)}", file=sys.stderr)
 
 

@@ -7,24 +7,30 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tailsafe.base.errors import InputError
 from tailsafe.files.cells import ReadOptions
+from tailsafe.files.formats import STDIN
 from tailsafe.files.reader import Reader
+from tailsafe.kernels import jit
 
 _LONG_READ = 50 * 2**20  # Bytes.
+_WORTH_COMPILING = 300 * 2**20  # Bytes, which a single mean takes about 0.6 s over, uncompiled.
 
 
 @contextlib.contextmanager
 def open_reader(paths: list[str], reading: dict[str, Any], **columns: Any) -> Iterator[Reader]:
     reader = Reader(paths, options=ReadOptions(**reading), **columns)
-    total = sum(os.path.getsize(path) for path in paths if path != "-")
-    if total < _LONG_READ or reader.live or not sys.stderr.isatty():
+    size = sum(os.path.getsize(path) for path in paths if path != STDIN)
+    if size >= _WORTH_COMPILING:
+        jit.expect_long_job()
+    if size < _LONG_READ or reader.live or not sys.stderr.isatty():
         yield reader
         return
     from rich.console import Console
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Reading", total=total)
+        task = bar.add_task("Reading", total=size)
         reader.progress = lambda count: bar.advance(task, count)
         yield reader
 
@@ -34,5 +40,5 @@ def protect(inputs: list[str], *outputs: Path | None) -> None:
     taken = {os.path.realpath(path) for path in inputs}
     for output in filter(None, outputs):
         if os.path.realpath(output) in taken:
-            raise ValueError(f"{output} is named twice, and writing it would destroy the other use")
+            raise InputError(f"{output} is named twice, and writing it would destroy the other use")
         taken.add(os.path.realpath(output))

@@ -1,12 +1,17 @@
 """`tailsafe watch`."""
 
+import contextlib
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from tailsafe.base.errors import InputError
 from tailsafe.cli import options
+
+# Exit statuses, clear of those that errors and signals use.
+_STATUSES = {None: 0, "above": 10, "below": 11}
 
 
 @options.with_shared_options
@@ -38,18 +43,38 @@ def watch(
     reading: dict[str, Any],
 ) -> None:
     """Follow the mean of a file or a live pipe. You may look, and stop, at any time."""
+    from tailsafe.cli.interruptions import Interruptions
+    from tailsafe.cli.printing import discard_output
     from tailsafe.cli.reading import open_reader, protect
-    from tailsafe.cli.watch_loop import Watch
-    from tailsafe.cli.watch_subjects import Arms, Mean, Thresholds
+    from tailsafe.cli.watch_report import WatchReport
+    from tailsafe.monitors.subjects import ArmDifferences, OneMean, Subject
+    from tailsafe.monitors.thresholds import Thresholds
+    from tailsafe.monitors.watch import Watch
 
     paths, column = options.files_and_column(inputs or ["-"])
     protect(paths, state, plot)
     if (arm is None) != (control is None):
-        raise ValueError("--arm and --control go together")
-    thresholds = Thresholds(above, below, interval["alternative"])
-    subject = Mean(interval) if control is None else Arms(interval, control)
-    with open_reader(
-        paths, reading, numbers=[column], labels=[arm] if arm else [], live=True
-    ) as reader:
-        status = Watch(subject, reader, thresholds, every, json).run(state, plot)
-    raise typer.Exit(status)
+        raise InputError("--arm and --control go together")
+    thresholds = Thresholds(above=above, below=below, alternative=interval["alternative"])
+    report = WatchReport(json=json, plot=plot)
+    labels = [] if arm is None else [arm]
+    with (
+        open_reader(paths, reading, numbers=[column], labels=labels, live=True) as reader,
+        Interruptions() as interruptions,
+    ):
+        subject: Subject = OneMean(interval)
+        if arm is not None and control is not None:
+            subject = ArmDifferences(interval, reader.label_columns[arm], control)
+        run = Watch(subject, reader, thresholds, every)
+        try:
+            with contextlib.closing(run.looks(state, interruptions.held)) as batches_of_looks:
+                for looks in batches_of_looks:
+                    report.show(looks, reader.notes())
+            if run.cleared and not json:
+                threshold = above if run.cleared == "above" else below
+                print(f"Stopped: the interval is {run.cleared} {threshold}.", flush=True)
+        except BrokenPipeError:
+            discard_output()
+        finally:
+            report.draw()
+    raise typer.Exit(_STATUSES[run.cleared])

@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from tailsafe.core.types import Array, Ints
+from tailsafe.base.errors import InputError
+from tailsafe.base.types import Array, Ints
 
 LONGEST_LINE = 2**24  # Characters in a line, or in a quoted cell.
 BATCH_ROWS = 2**16  # For formats that are read a row at a time.
@@ -30,10 +31,10 @@ class ReadOptions:
         try:
             "a".encode(self.encoding)
         except LookupError as error:
-            raise ValueError(f"--encoding {self.encoding!r} is not a text encoding") from error
+            raise InputError(f"--encoding {self.encoding!r} is not a text encoding") from error
 
 
-class FileError(ValueError):
+class FileError(InputError):
     """A file cannot be read without guessing. `row` is where, if the fault is in one row."""
 
     def __init__(self, problem: str, row: int | None = None) -> None:

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tailsafe.blocks.threads import map_in_order
-from tailsafe.core.types import Array
+from tailsafe.base.threads import map_in_order
+from tailsafe.base.types import Array
 from tailsafe.files.cells import LONGEST_LINE, Cells, FileError, ReadOptions
 from tailsafe.files.header import HEAD_ROWS, Header, find_header, no_header
 

@@ -7,8 +7,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from tailsafe.core import text
-from tailsafe.state.documents import write_atomically
+from tailsafe.base import text
+from tailsafe.base.atomic import write_atomically
+from tailsafe.base.errors import InputError
 
 # A spreadsheet runs a cell that starts like this, unless it is just a number.
 _FORMULA = r"^\s*[=+\-@]"
@@ -18,7 +19,7 @@ _NUMBER = r"^[-+]?\d+(\.\d+)?$"
 def write_table(table: pa.Table, path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix not in (".csv", ".parquet", ".pq"):
-        raise ValueError(f"--output must end in .csv or .parquet, got {path.name!r}")
+        raise InputError(f"--output must end in .csv or .parquet, got {path.name!r}")
     if suffix != ".csv":
         write_atomically(path, lambda draft: pyarrow.parquet.write_table(table, draft))
         return

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from tailsafe.core import text
+from tailsafe.base import text
 from tailsafe.files.cells import FileError
 from tailsafe.files.numbers import BOOLEANS, MISSING
 

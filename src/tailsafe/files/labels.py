@@ -3,8 +3,9 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailsafe.blocks.labels import check_label_count
-from tailsafe.core import text
+from tailsafe.base import text
+from tailsafe.base.notes import Note
+from tailsafe.data.labels import check_label_count
 from tailsafe.files.header import fold
 
 _NO_LABEL = ("NULL", "\\N", "#N/A")  # How databases and spreadsheets write that there is none.
@@ -14,7 +15,7 @@ class LabelColumn:
     """Gives spellings that differ only in case, padding or accents' encoding the first one seen."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
+        self.name = name
         self._labels: dict[str, str] = {}
         self._variants: dict[str, str] = {}
 
@@ -40,14 +41,15 @@ class LabelColumn:
     def labels(self) -> list[str]:
         return list(self._labels.values())
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         if not self._variants:
             return []
         spelling, label = next(iter(self._variants.items()))
-        return [
-            f"In column {self._name!r}, {text.counted(len(self._variants), 'other spelling')} "
+        sentence = (
+            f"In column {self.name!r}, {text.counted(len(self._variants), 'other spelling')} "
             f"joined an earlier label: {spelling!r} counts as {label!r}."
-        ]
+        )
+        return [Note("other-spellings", sentence)]
 
 
 def unit_ids(cells: pa.Array) -> pa.Array:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailsafe.core.types import Array, Floats, Ints
+from tailsafe.base.types import Array, Floats, Ints
 from tailsafe.files.cells import FileError
 
 MISSING = ("", "na", "n/a", "null", "nan", "#n/a", "<na>", "\\n")

@@ -8,17 +8,18 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from tailsafe.blocks.sources import Source, streamed
-from tailsafe.core import text
-from tailsafe.core.types import Floats, Ints
+from tailsafe.base import text
+from tailsafe.base.errors import InputError
+from tailsafe.base.notes import Note
+from tailsafe.base.types import Floats, Ints
+from tailsafe.files.batch import ROW, Batch
 from tailsafe.files.cells import Cells, FileError, ReadOptions
 from tailsafe.files.formats import STDIN, is_pipe, read_cells
 from tailsafe.files.header import fold
 from tailsafe.files.labels import LabelColumn, unit_ids
 from tailsafe.files.numbers import NumberColumn, is_mostly_text
 from tailsafe.files.totals import Totals
-
-ROW = "\0row"  # The column of row numbers, under a name that no file uses.
+from tailsafe.summaries.sources import Source, streamed
 
 
 @dataclass
@@ -43,16 +44,16 @@ class Reader:
     def __post_init__(self) -> None:
         self._names = [*self.numbers, *self.labels, *self.ids, *self.features]
         if len(set(map(fold, self._names))) < len(self._names):
-            raise ValueError(f"a column is named twice among {text.listed(self._names)}")
+            raise InputError(f"a column is named twice among {text.listed(self._names)}")
         if len({os.path.realpath(path) for path in self.paths}) < len(self.paths):
-            raise ValueError(f"a file is named twice among {text.listed(self.paths)}")
+            raise InputError(f"a file is named twice among {text.listed(self.paths)}")
         self.label_columns = {name: LabelColumn(name) for name in self.labels}
         self._totals: list[Totals] = []
         self._zeroed = self._unlabelled = self._blank = 0
         self._is_text: dict[str, bool] = {}
         self._first_positions: list[int] = []
 
-    def batches(self) -> Iterator[pa.Table]:
+    def batches(self) -> Iterator[Batch]:
         position = 0
         for path in self.paths:
             self._first_positions.append(position)
@@ -70,13 +71,13 @@ class Reader:
 
     def values(self) -> Iterator[Floats]:
         """The first column of numbers alone."""
-        return (batch.column(1).to_numpy() for batch in self._not_empty())
+        return (batch.values for batch in self._not_empty())
 
     def source(self, *, repeatable: bool = False) -> Source[pa.Table]:
         """The batches as a source. For several passes, they are kept in a temporary file."""
         if not repeatable:
-            return streamed(self._not_empty)
-        spool, batches = tempfile.TemporaryFile(), self._not_empty()  # noqa: SIM115
+            return streamed(self._tables)
+        spool, batches = tempfile.TemporaryFile(), self._tables()  # noqa: SIM115
         first = next(batches)
         with pa.ipc.new_stream(spool, first.schema) as writer:
             writer.write(first)
@@ -99,24 +100,30 @@ class Reader:
         files = np.searchsorted(self._first_positions, positions, "right") - 1
         return [(self.paths[file], row) for file, row in zip(files, rows.tolist(), strict=True)]
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """What the reader did to the data that the user should know, so far."""
         notes = [note for column in self.label_columns.values() for note in column.notes()]
         if self._zeroed:
-            notes.append(f"{text.counted(self._zeroed, 'missing value')} counted as 0.")
+            values = text.counted(self._zeroed, "missing value")
+            notes.append(Note("missing-as-zero", f"{values} counted as 0."))
         if self._blank and self.options.missing == "zero":
-            notes.append(f"{text.counted(self._blank, 'blank row')} skipped, and not counted as 0.")
+            rows = text.counted(self._blank, "blank row")
+            notes.append(Note("blank-rows", f"{rows} skipped, and not counted as 0."))
         if self.options.totals == "drop":
-            dropped = sum(totals.dropped for totals in self._totals)
-            notes.append(f"{text.counted(dropped, 'totals row')} dropped.")
+            rows = text.counted(sum(totals.dropped for totals in self._totals), "totals row")
+            notes.append(Note("totals-dropped", f"{rows} dropped."))
         if self._unlabelled:
-            notes.append(f"{text.counted(self._unlabelled, 'row')} with no label skipped.")
+            rows = text.counted(self._unlabelled, "row")
+            notes.append(Note("unlabelled-rows", f"{rows} with no label skipped."))
         return notes
 
-    def _not_empty(self) -> Iterator[pa.Table]:
+    def _tables(self) -> Iterator[pa.Table]:
+        return (batch.table for batch in self._not_empty())
+
+    def _not_empty(self) -> Iterator[Batch]:
         has_value, rows = False, 0
         for batch in self.batches():
-            has_value = has_value or not np.isnan(batch.column(1).to_numpy()).all()
+            has_value = has_value or not np.isnan(batch.values).all()
             rows += len(batch)
             yield batch
         if not has_value:
@@ -125,7 +132,7 @@ class Reader:
                 f"{column} has no values" + (f": all {rows:,} are missing" if rows else "")
             )
 
-    def _converted(self, path: str, totals: Totals) -> Iterator[pa.Table]:
+    def _converted(self, path: str, totals: Totals) -> Iterator[Batch]:
         wanted = self._names if self.numbers[0] else []
         if len(wanted) < len(self._names) > 1:
             raise FileError("name the column that holds the values")
@@ -144,7 +151,7 @@ class Reader:
                     )
                 raise
 
-    def _convert(self, cells: Cells, numbers: dict[str, NumberColumn]) -> pa.Table:
+    def _convert(self, cells: Cells, numbers: dict[str, NumberColumn]) -> Batch:
         arrays = []
         for name, column in zip(self._names, cells.columns, strict=True):
             if name in self.features and name not in self._is_text:
@@ -157,24 +164,24 @@ class Reader:
                 arrays.append(unit_ids(column))
             else:
                 arrays.append(numbers[name].convert(column, cells.rows, cells.delimiter))
-        return pa.table([cells.rows, *arrays], [ROW, *self._names])
+        return Batch(pa.table([cells.rows, *arrays], [ROW, *self._names]), self.numbers[0])
 
-    def _completed(self, batch: pa.Table) -> pa.Table:
+    def _completed(self, batch: Batch) -> Batch:
         """Settle the rows that lack a label or a number."""
         for name in (*self.labels, *self.ids):
-            if batch[name].null_count:
-                unlabelled = batch.filter(batch[name].is_null())
-                valued = np.flatnonzero(~np.isnan(unlabelled.column(1).to_numpy()))
+            if batch.table[name].null_count:
+                unlabelled = batch.where(batch.table[name].is_null())
+                valued = np.flatnonzero(~np.isnan(unlabelled.values))
                 if len(valued) and not self.options.skip_unlabelled:
                     raise FileError(
                         f" has a value but nothing in column {name!r}; "
                         "pass --skip-unlabelled to leave such rows out",
-                        unlabelled[ROW][int(valued[0])].as_py(),
+                        int(unlabelled.row_numbers[valued[0]]),
                     )
                 self._unlabelled += len(unlabelled)
-                batch = batch.filter(batch[name].is_valid())
+                batch = batch.where(batch.table[name].is_valid())
         if self.options.missing == "zero":
-            values = batch.column(1).to_numpy()
+            values = batch.values
             self._zeroed += int(np.isnan(values).sum())
-            batch = batch.set_column(1, self.numbers[0], pa.array(np.nan_to_num(values)))
+            batch = batch.with_values(np.nan_to_num(values))
         return batch

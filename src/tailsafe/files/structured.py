@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailsafe.core import extras, text
+from tailsafe.base import extras, text
 from tailsafe.files.cells import BATCH_ROWS, Cells, FileError, ReadOptions, batched
 from tailsafe.files.header import HEAD_ROWS, find_header, fold, no_header, positions_in
 

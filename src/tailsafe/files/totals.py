@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailsafe.core.types import Floats
+from tailsafe.base.types import Floats
+from tailsafe.files.batch import Batch
 from tailsafe.files.cells import Cells, FileError
 
 _TOLERANCE = 1e-4  # A total may be rounded, or may be the sum of values that were.
@@ -42,26 +43,26 @@ class Totals:
         self._has_seen_sum = True
         return cells.where(~is_total)
 
-    def by_sum(self, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
-        """A last value that is the sum of the others. Row numbers come first, and then values."""
+    def by_sum(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """A last value that is the sum of the others."""
         total, parts = 0.0, 0
-        held: list[pa.Table] = []  # The last batch that has a value, and a few after it.
+        held: list[Batch] = []  # The last batch that has a value, and a few after it.
         for batch in batches:
-            if len(held) > 8 or not np.isnan(_values(batch)).all():
+            if len(held) > 8 or not np.isnan(batch.values).all():
                 for earlier in held:
-                    total, parts = _tally(_values(earlier), total, parts)
+                    total, parts = _tally(earlier.values, total, parts)
                     yield earlier
                 held = []
             held.append(batch)
-        present = np.flatnonzero(~np.isnan(_values(held[0]))) if held else np.empty(0)
+        present = np.flatnonzero(~np.isnan(held[0].values)) if held else np.empty(0)
         if len(present) and self._policy != "keep":
-            values, last = _values(held[0]), int(present[-1])
+            values, last = held[0].values, int(present[-1])
             total, parts = _tally(values[:last], total, parts)
             dominates = abs(values[last]) > np.nanmax(np.abs(values[:last]), initial=0)
             if parts >= _FEWEST_PARTS and dominates and abs(total / values[last] - 1) < _TOLERANCE:
                 reason = f"holds {values[last]:.10g}, the sum of the values above it"
-                self._drop(1, reason, held[0][0][last].as_py())
-                held[0] = pa.concat_tables([held[0][:last], held[0][last + 1 :]])
+                self._drop(1, reason, held[0].row_numbers[last])
+                held[0] = held[0].without_row(last)
         yield from held
 
     def _drop(self, count: int, reason: str, row: int) -> None:
@@ -74,11 +75,6 @@ class Totals:
 def _has_letters(cells: pa.Array) -> bool:
     data = cells.buffers()[2]
     return data is not None and np.frombuffer(data, np.uint8).max(initial=0) >= ord("A")
-
-
-def _values(batch: pa.Table) -> Floats:
-    values: Floats = batch.column(1).to_numpy()
-    return values
 
 
 def _tally(values: Floats, total: float, parts: int) -> tuple[float, int]:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from tailsafe.blocks.arrays import is_dask, refuse_dask
-from tailsafe.blocks.design import Rows
-from tailsafe.blocks.sources import Source
-from tailsafe.core import checks
-from tailsafe.core.types import Floats
-from tailsafe.medians.linear import Discounted, Grouping, Method
+from tailsafe.base import checks
+from tailsafe.base.errors import InputError
+from tailsafe.base.types import Floats
+from tailsafe.data.arrays import is_dask, refuse_dask
+from tailsafe.models.grouping import Discounted, Grouping, Method
+from tailsafe.summaries.design import Rows
+from tailsafe.summaries.sources import Source
 
 
 def grouping_of(estimator: Any, method: Method | None = None) -> Grouping:
@@ -36,7 +37,7 @@ def validate_new(estimator: Any, X: Any) -> Any:
 
 
 def dask_rows(estimator: Any, X: Any, y: Any = None, weights: Any = None) -> Source[Rows]:
-    from tailsafe.blocks.cluster import zipped
+    from tailsafe.summaries.cluster import zipped
 
     _note_columns(estimator, X, reset=True)
     return zipped(X, y, weights).map(lambda parts: Rows.of(*parts))
@@ -44,7 +45,7 @@ def dask_rows(estimator: Any, X: Any, y: Any = None, weights: Any = None) -> Sou
 
 def _note_columns(estimator: Any, X: Any, *, reset: bool) -> None:
     if X.ndim != 2:
-        raise ValueError(f"X must have 2 dimensions, got {X.ndim}")
+        raise InputError(f"X must have 2 dimensions, got {X.ndim}")
     example = np.zeros((1, len(X.columns) if hasattr(X, "columns") else X.shape[1]))
     if hasattr(X, "columns"):
         import pandas
@@ -73,7 +74,7 @@ def checked_weights(sample_weight: Any, n: int) -> Floats | None:
         sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
     )
     if weights.shape != (n,):
-        raise ValueError(f"sample_weight must have shape ({n},), got {weights.shape}")
+        raise InputError(f"sample_weight must have shape ({n},), got {weights.shape}")
     if weights.min() < 0 or weights.max() == 0:
-        raise ValueError(f"sample_weight must be at least 0 and not all zero, got {weights.min()}")
+        raise InputError(f"sample_weight must be at least 0 and not all zero, got {weights.min()}")
     return weights

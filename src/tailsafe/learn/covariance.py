@@ -7,13 +7,13 @@ import numpy as np
 from scipy import linalg
 from sklearn.covariance import EmpiricalCovariance
 
-from tailsafe.blocks.arrays import is_dask, refuse_dask
-from tailsafe.blocks.design import Rows, in_memory
-from tailsafe.core import checks
-from tailsafe.core.types import Seed
+from tailsafe.base import checks
+from tailsafe.base.types import Seed
+from tailsafe.data.arrays import is_dask, refuse_dask
 from tailsafe.learn import conventions
-from tailsafe.medians.covariance import CovarianceFit, fit_covariance
-from tailsafe.medians.linear import Method
+from tailsafe.models.covariance import CovarianceFit, fit_covariance
+from tailsafe.models.grouping import Method
+from tailsafe.summaries.design import Rows, in_memory
 
 
 class Covariance(EmpiricalCovariance):  # type: ignore[misc]

@@ -11,13 +11,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_kernels
 from sklearn.utils.validation import check_is_fitted
 
-from tailsafe.blocks.sources import spans
-from tailsafe.core import checks, dealing, discount
-from tailsafe.core.kernel_solver import KernelProblem, sketch_features
-from tailsafe.core.selection import choose
-from tailsafe.core.types import Floats, Ints, Seed
+from tailsafe.base import checks
+from tailsafe.base.errors import InputError
+from tailsafe.base.types import Floats, Ints, Seed
+from tailsafe.data.blocks import spans
+from tailsafe.kernels import dealing
 from tailsafe.learn import conventions
-from tailsafe.medians.linear import (
+from tailsafe.medians.rules import choose
+from tailsafe.models import discount
+from tailsafe.models.grouping import (
     METHODS,
     Discounted,
     Grouping,
@@ -25,6 +27,7 @@ from tailsafe.medians.linear import (
     prediction_coordinates,
     trimmed_median_shares,
 )
+from tailsafe.models.kernel_solver import KernelProblem, sketch_features
 
 _GROUP_UNKNOWNS = 40  # So a group gets 120 rows: much fewer and the average of fits oversmooths.
 _LARGEST_GROUP = 4096  # Rows; its kernel takes 134 MB.
@@ -94,7 +97,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ign
         checks.one_of("method", self.method, ("auto", *METHODS))
         checks.positive("alpha", self.alpha, or_zero=True)
         if self.kernel == "precomputed":
-            raise ValueError("kernel='precomputed' is the full kernel that this estimator avoids")
+            raise InputError("kernel='precomputed' is the full kernel that this estimator avoids")
         X, y = conventions.validate(self, X, y, multi_output=True, y_numeric=True, dtype=np.float64)
         weights = conventions.checked_weights(sample_weight, len(y))
         used = np.arange(len(y)) if weights is None else np.flatnonzero(weights)

@@ -8,14 +8,15 @@ from sklearn import linear_model
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import assert_all_finite
 
-from tailsafe.blocks.arrays import as_numbers, is_dask
-from tailsafe.blocks.design import Rows, in_memory
-from tailsafe.core import checks
-from tailsafe.core.types import Floats, Seed
+from tailsafe.base import checks
+from tailsafe.base.errors import InputError
+from tailsafe.base.types import Floats, Seed
+from tailsafe.data.arrays import as_numbers, is_dask
 from tailsafe.learn import conventions
-from tailsafe.medians.linear import Grouping, LinearFit, Method
-from tailsafe.medians.row_regression import RowModel, fit_rows
-from tailsafe.medians.tall_regression import Model, fit_tall
+from tailsafe.models.grouping import Grouping, LinearFit, Method
+from tailsafe.models.row_regression import RowModel, fit_rows
+from tailsafe.models.tall_regression import Model, fit_tall
+from tailsafe.summaries.design import Rows, in_memory
 
 _DENSE_ENOUGH = 50  # Sparse data with up to this many columns take the dense path.
 _PENALISED_UNKNOWNS = 10  # A penalty needs no row for each column, so groups are sized by this.
@@ -78,7 +79,7 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
 
 def _targets(y: Any) -> list[Any]:
     if y is None:
-        raise ValueError("y is required, got None")
+        raise InputError("y is required, got None")
     columns = getattr(y, "iloc", y)
     return [y] if y.ndim == 1 else [columns[:, j] for j in range(y.shape[1])]
 

@@ -7,14 +7,14 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from tailsafe.blocks.arrays import as_finite, is_dask
-from tailsafe.core import checks
-from tailsafe.core.row_span import RowSpan
-from tailsafe.core.types import Floats, Seed
+from tailsafe.base import checks
+from tailsafe.base.types import Floats, Seed
+from tailsafe.data.arrays import as_finite, is_dask
 from tailsafe.learn import conventions
 from tailsafe.learn.covariance import fit_and_record
-from tailsafe.medians.linear import Method
-from tailsafe.medians.sparse_pca import Spectrum, sparse_spectrum
+from tailsafe.models.grouping import Method
+from tailsafe.models.row_span import RowSpan
+from tailsafe.models.sparse_pca import Spectrum, sparse_spectrum
 
 _LARGEST_SPARSE = 200  # With more columns than this, sparse data are not made dense.
 

@@ -13,13 +13,15 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from tailsafe.blocks.arrays import as_finite
-from tailsafe.core import checks, dealing, discount
-from tailsafe.core.selection import choose
-from tailsafe.core.types import Array, Floats, Ints, Seed
+from tailsafe.base import checks
+from tailsafe.base.types import Array, Floats, Ints, Seed
+from tailsafe.data.arrays import as_finite
+from tailsafe.kernels import dealing
 from tailsafe.learn import conventions
 from tailsafe.medians.fits import fit_groups, report_failures
-from tailsafe.medians.linear import prediction_coordinates, trimmed_median_shares
+from tailsafe.medians.rules import choose
+from tailsafe.models import discount
+from tailsafe.models.grouping import prediction_coordinates, trimmed_median_shares
 
 _MOST_UNKNOWNS = 30  # A model with more columns is taken to be regularised.
 _JUDGES = 20_000  # Rows at which the group fits are compared.

@@ -1,1 +1,1 @@
-"""Means, monitors and A/B tests, with their results."""
+"""The mean of a column or of each segment, and the median of means."""

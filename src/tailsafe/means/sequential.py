@@ -1,164 +1,157 @@
-"""`SequentialMedianOfMeans`: the note's construction, as published and sharpened."""
+"""The sequential median of means: weighted group means, with Dubins-Savage radii."""
 
-import dataclasses
-import functools
+import math
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from tailsafe import bounds
-from tailsafe.core import checks, majority
-from tailsafe.core.dealing import ROUND_ROBIN
-from tailsafe.core.sequential import Design
-from tailsafe.core.summary import Summaries
-from tailsafe.core.types import Alternative, Array, Floats, Guarantee, Ints, Seed
-from tailsafe.means.readout import check_bound, open_side
-from tailsafe.means.results import Estimate
-from tailsafe.means.sequential_groups import (
-    ConfidenceSequence,
-    SequenceGroups,
-    WeightedGroups,
-    Weights,
-)
-from tailsafe.means.settings import Settings
-from tailsafe.means.stream import Stream
-from tailsafe.state import documents
-from tailsafe.state.documents import Document, PathLike
+from tailsafe.base import checks
+from tailsafe.base.errors import InputError, StateError
+from tailsafe.base.state_files import Document
+from tailsafe.base.types import Array, Floats, Guarantee, Ints
+from tailsafe.intervals import majority
+from tailsafe.intervals.dubins_savage import default_weights, published_weights
+from tailsafe.intervals.settings import Settings
+from tailsafe.kernels import sequential
+from tailsafe.kernels.dealing import ROUND_ROBIN
+from tailsafe.kernels.jit import read_only
+from tailsafe.kernels.limits import Interval, Limits
+from tailsafe.kernels.sequential import Design, Groups
+
+WeightRule: TypeAlias = Callable[[Array], Any]
+
+_CHUNK = 2**16  # Values per call of the kernel: their weights stay in cache.
+_PROBES = 2.0 ** np.arange(20)  # Positions at which saved custom weights are recognised.
 
 
-class SequentialMedianOfMeans(Stream):
-    """A confidence sequence from the median of a fixed number of growing groups.
+class WeightedGroups:
+    """The groups' running means and radii, and the interval that they last gave."""
 
-    `finite-sample` and anytime, for values with a constant conditional mean and a conditional
-    standard deviation of at most `sigma`. This is the construction of *A sequential median-of-means
-    template* (2024) with exact binomial constants. `MeanMonitor` is several times narrower still.
-
-    Args:
-        sigma: An upper bound on the standard deviation.
-        confidence_level: From 0.5 to `1 - 1e-12`.
-        outliers: How many values may have been replaced by garbage.
-        alternative: `"greater"` gives only a lower limit, and `"less"` only an upper one.
-        n_groups: By default, the number that gives the tightest interval.
-        weights: The note's `lambda`: maps an array of positions in a group, from 1, to positive
-            weights, of the order of `1 / (sigma * sqrt(i))`. It must not look at the data.
-        rng: The seed for dealing values into groups.
-
-    Examples:
-        >>> import numpy as np
-        >>> x = np.random.default_rng(0).exponential(2, 5000)
-        >>> SequentialMedianOfMeans(sigma=2).update(x).result()
-        2.028, 95% interval [1.681, 2.374] (finite-sample, anytime, n = 5,000)
-    """
-
-    KIND = "SequentialMedianOfMeans"
-    _groups: WeightedGroups | SequenceGroups
-
-    def __init__(
-        self,
-        *,
-        sigma: float,
-        confidence_level: float = 0.95,
-        outliers: int = 0,
-        alternative: Alternative = "two-sided",
-        n_groups: int | None = None,
-        weights: Weights | None = None,
-        rng: Seed = 0,
-    ) -> None:
-        sigma = checks.positive("sigma", sigma)
-        settings = Settings(confidence_level, sigma, None, outliers, True, None, alternative)
-        super().__init__(settings)
-        odds = functools.partial(
-            majority.cantelli_odds, side_delta=settings.side_delta, outliers=settings.outliers
-        )
-        if n_groups is None:
-            n_groups = majority.best_odd_count(lambda k: k * odds(k), settings.outliers)
-        n_groups = checks.group_count(n_groups)
-        design = Design(odds(n_groups), sigma, checks.seed(rng), published=False)
-        self._groups = WeightedGroups(n_groups, design, weights)
+    def __init__(self, n_groups: int, design: Design, weights: WeightRule | None = None) -> None:
+        if weights is not None and not callable(weights):
+            raise TypeError(f"weights must be a function of the position, got {weights!r}")
+        self.n_groups = n_groups
+        self._design = design
+        self._custom_weights = weights
+        self._state = Groups(np.zeros(n_groups), np.full(n_groups, np.inf), np.zeros(2))
+        self._latest = Interval(math.nan, -math.inf, math.inf)
+        self._weights(np.array([1.0, 2.0]))  # Weights that are bad from the start fail now.
 
     @classmethod
-    def as_published(cls, *, sigma: float, confidence_level: float = 0.95) -> Self:
-        """The note's Proposition 1: its groups, weights, round robin and radius."""
-        stream = cls(sigma=sigma, confidence_level=confidence_level)
-        design = Design(bounds.PUBLISHED_ODDS, float(sigma), ROUND_ROBIN, published=True)
-        stream._groups = WeightedGroups(
-            bounds.note_groups(confidence_level=confidence_level), design
-        )
-        return stream
-
-    @classmethod
-    def from_sequences(
-        cls,
-        make_sequence: Callable[[float], ConfidenceSequence],
-        *,
-        confidence_level: float = 0.95,
-        outliers: int = 0,
-        alternative: Alternative = "two-sided",
-        n_groups: int | None = None,
-        rng: Seed = 0,
+    def sharpened(
+        cls, settings: Settings, n_groups: int | None, weights: WeightRule | None, seed: int
     ) -> Self:
-        """The note's template, for independent values, with any confidence sequence per group.
+        """With exact binomial constants and, by default, the best number of groups."""
+        assert settings.sigma is not None
 
-        `make_sequence(confidence_level)` returns a new two-sided sequence with `update(array)` and
-        `result()`, whose result has `estimate`, `low` and `high`. The guarantee is `finite-sample`
-        if those results say that theirs is. Only tailsafe's own sequences can be saved.
+        def odds(count: int) -> float:
+            return majority.cantelli_odds(count, settings.side_delta, settings.outliers)
 
-        Examples:
-            >>> from tailsafe import MeanMonitor
-            >>> stream = SequentialMedianOfMeans.from_sequences(
-            ...     lambda level: MeanMonitor(moment=(1.5, 4), confidence_level=level)
-            ... )
-            >>> stream.update([1, 2, 3] * 1000).result().guarantee
-            'finite-sample'
-        """
-        settings = Settings(confidence_level, None, None, outliers, True, None, alternative)
-        stream = cls.__new__(cls)
-        Stream.__init__(stream, settings)
-        stream._groups = SequenceGroups.new(make_sequence, settings, n_groups, checks.seed(rng))
-        return stream
-
-    @property
-    def n_groups(self) -> int:
-        return self._groups.n_groups
-
-    def result(self) -> Estimate[float]:
-        """The current estimate and interval. Look as often as you like."""
-        guarantee: Guarantee = self._groups.guarantee()
-        return dataclasses.replace(super().result(), guarantee=guarantee)
+        if n_groups is None:
+            n_groups = majority.best_odd_count(lambda count: count * odds(count), settings.outliers)
+        n_groups = checks.n_groups(n_groups)
+        return cls(n_groups, Design(odds(n_groups), settings.sigma, seed, published=False), weights)
 
     @classmethod
-    def load(cls, path: PathLike, *, weights: Weights | None = None) -> Self:
-        """Read a state written by `save`. Custom `weights` are code, so pass them again."""
-        return documents.load(path, cls.KIND, functools.partial(cls.from_json, weights=weights))
+    def as_published(cls, sigma: float, confidence_level: float) -> Self:
+        design = Design(bounds.PUBLISHED_ODDS, sigma, ROUND_ROBIN, published=True)
+        return cls(bounds.note_groups(confidence_level=confidence_level), design)
 
-    def _absorb(self, x: Any) -> None:
-        values, summary = self._checked(x)
-        if len(values):
-            self._groups.advance(
-                int(self._summary.n[0]), values, int(summary.n[0]), np.empty((3, 1))
+    def guarantee(self) -> Guarantee:
+        return "finite-sample"
+
+    def interval(self) -> Interval:
+        return self._latest
+
+    def advance(self, n: int, values: Array, every: int) -> Limits:
+        """Add values after the first `n`, and return the interval at each of their `looks`."""
+        if len(values) == 0:
+            return Limits.unbounded(0)
+        limits = Limits.unbounded(len(looks(n, n + len(values), every)))
+        state = Groups(*(part.copy() for part in self._state))  # Custom weights may raise midway.
+        look = 0
+        for start in range(0, len(values), _CHUNK):
+            chunk = read_only(values[start : start + _CHUNK])
+            first_round = n // self.n_groups + 1.0
+            last_round = (n + len(chunk) - 1) // self.n_groups + 1.0
+            weights = self._weights(np.arange(first_round, last_round + 1))
+            sequential.advance(state, self._design, n, chunk, weights, every, limits, look)
+            look += (n + len(chunk)) // every - n // every
+            n += len(chunk)
+        self._state = state
+        self._latest = limits.at(-1)
+        return limits
+
+    def _weights(self, positions: Array) -> Floats:
+        """The weights at these positions in a group, in units of `1 / sigma`."""
+        if self._design.published:
+            return published_weights(positions)
+        if self._custom_weights is None:
+            return default_weights(positions, self._design.odds)
+        given = np.asarray(self._custom_weights(positions), float)
+        weights = np.broadcast_to(given, positions.shape)
+        is_bad = ~((weights > 0) & (weights < np.inf))
+        if is_bad.any():
+            raise InputError(
+                f"weights must be positive and finite, got {weights[is_bad][0]} at position "
+                f"{positions[is_bad][0]:.0f}"
             )
-        self._summary = summary
+        return np.asarray(weights * self._design.sigma)
 
-    def _limits(self) -> Floats:
-        check_bound(self.summaries, self.settings, self.excused)
-        return open_side(self._groups.limits(), self.settings.alternative)
-
-    def _trace(self, values: Array, summary: Summaries, counts: Ints, every: int) -> Floats:
-        check_bound(summary, self.settings)
-        limits = np.empty((3, len(counts)))
-        if len(values):
-            self._groups.advance(int(self._summary.n[0]), values, every, limits)
-        return open_side(limits, self.settings.alternative)
+    def _fingerprint(self) -> list[float] | None:
+        """Enough of any custom weights to recognise them again."""
+        if self._custom_weights is None:
+            return None
+        return [float(weight) for weight in self._weights(_PROBES)]
 
     def to_json(self) -> Document:
-        return super().to_json() | self._groups.to_json()
+        arrays = self._state._asdict() | {"latest": np.array(self._latest)}
+        # As text, because JSON has no infinity.
+        groups = {name: list(map(repr, array.tolist())) for name, array in arrays.items()}
+        return {"design": self._design._asdict(), "groups": groups, "weights": self._fingerprint()}
 
     @classmethod
-    def from_json(cls, content: Document, weights: Weights | None = None) -> Self:
-        stream = super().from_json(content)
-        if "sequences" in content:
-            stream._groups = SequenceGroups.from_json(content, cls)
-        else:
-            stream._groups = WeightedGroups.from_json(content, weights)
-        return stream
+    def from_json(cls, content: Document, weights: WeightRule | None) -> Self:
+        saved = content["groups"]
+        n_groups = checks.n_groups(len(saved["means"]))
+        design = Design(
+            odds=checks.positive("odds", content["design"]["odds"]),
+            sigma=checks.positive("sigma", content["design"]["sigma"]),
+            seed=saved_seed(content["design"]["seed"]),
+            published=bool(content["design"]["published"]),
+        )
+        groups = cls(n_groups, design, weights)
+        if not _are_same_weights(groups._fingerprint(), content["weights"]):
+            raise StateError("pass load the same weights that the state was saved with")
+        means = np.array(saved["means"], float).reshape(n_groups)
+        radii = np.array(saved["radii"], float).reshape(n_groups)
+        totals = np.array(saved["totals"], float).reshape(2)
+        if not (np.isfinite(means).all() and (radii > 0).all() and np.isfinite(totals).all()):
+            raise ValueError("its groups are inconsistent")
+        groups._state = Groups(means, radii, totals)
+        groups._latest = Interval(*map(float, saved["latest"]))
+        return groups
+
+
+def saved_seed(saved: Any) -> int:
+    """A seed from a state file, which raises unless the kernels can take it."""
+    seed = int(np.int64(saved))
+    if seed < ROUND_ROBIN:
+        raise ValueError(f"its seed is {seed}")
+    return seed
+
+
+def _are_same_weights(given: list[float] | None, saved: list[float] | None) -> bool:
+    if given is None or saved is None:
+        return given is saved
+    return np.allclose(given, saved, atol=0)
+
+
+def looks(start: int, stop: int, every: int) -> Ints:
+    """The multiples of `every` between `start` and `stop`, and then `stop` if it is further on."""
+    if stop <= start:
+        return np.empty(0, np.int64)
+    first = (start // every + 1) * every
+    return np.append(np.arange(first, stop, every), stop)

@@ -11,14 +11,16 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from tailsafe import bounds
-from tailsafe.blocks.arrays import as_finite, as_numbers, require_values
-from tailsafe.blocks.rows import row_count, take_rows
-from tailsafe.core import checks, dealing, text
-from tailsafe.core.result import Result, with_notes
-from tailsafe.core.selection import RULES, choose
-from tailsafe.core.types import Ints, Seed
+from tailsafe.base import checks, text
+from tailsafe.base.errors import InputError
+from tailsafe.base.results import Result, with_notes
+from tailsafe.base.types import Ints, Seed
+from tailsafe.data.arrays import as_finite, as_numbers, require_values
+from tailsafe.data.rows import row_count, take_rows
+from tailsafe.kernels import dealing
+from tailsafe.medians.distances import Distance, distance_rows, oracle_rows
 from tailsafe.medians.geometric import geometric_median
-from tailsafe.medians.metrics import Metric, distance_rows, oracle_rows
+from tailsafe.medians.rules import RULES, choose
 from tailsafe.medians.selection import MOST_CANDIDATES
 
 FitRule: TypeAlias = Literal["median-distance", "sum-of-distances", "geometric-median"]
@@ -56,7 +58,7 @@ def median_of_fits(
     fit: Callable[..., Any],
     data: Any,
     *,
-    metric: Metric = "euclidean",
+    metric: Distance = "euclidean",
     rule: FitRule = "median-distance",
     oracle: Callable[..., Callable[[Any], float]] | None = None,
     n_groups: int | None = None,
@@ -95,9 +97,9 @@ def median_of_fits(
     checks.one_of("rule", rule, (*RULES, "geometric-median"))
     is_euclidean = isinstance(metric, str) and metric in ("euclidean", "frobenius")
     if not is_euclidean and (oracle is not None or rule == "geometric-median"):
-        raise ValueError(f"metric={metric!r} cannot be used with oracle or the geometric median")
+        raise InputError(f"metric={metric!r} cannot be used with oracle or the geometric median")
     if oracle is not None and rule != "median-distance":
-        raise ValueError(f"a norm estimated on each group cannot be used with rule={rule!r}")
+        raise InputError(f"a norm estimated on each group cannot be used with rule={rule!r}")
     parts = data if isinstance(data, tuple) else (data,)
     n = row_count(parts, "data")
     require_values(n, "data")
@@ -123,8 +125,8 @@ def _group_count(
 ) -> tuple[int, tuple[str, ...]]:
     wanted = bounds.selection_groups(confidence_level=confidence_level, exact=True)
     if n_groups is not None:
-        return checks.group_count(checks.whole("n_groups", n_groups, 1, MOST_CANDIDATES), n), ()
-    k = checks.group_count(min(wanted, max(3, (n // _SMALLEST_GROUP - 1) | 1)), n)
+        return checks.n_groups(checks.whole("n_groups", n_groups, 1, MOST_CANDIDATES), n), ()
+    k = checks.n_groups(min(wanted, max(3, (n // _SMALLEST_GROUP - 1) | 1)), n)
     level = text.percent(confidence_level)
     return k, (f"{n:,} rows make only {k} groups, and {level} needs {wanted}.",) * (k < wanted)
 
@@ -132,7 +134,7 @@ def _group_count(
 def _with_oracle(fit: Callable[..., Any], oracle: Any, *group: Any) -> tuple[Any, Any]:
     candidate = fit(*group)
     if candidate is None:
-        raise ValueError("the fit returned None")
+        raise InputError("the fit returned None")
     numbers = np.zeros(0)
     with contextlib.suppress(TypeError, ValueError):  # Only numbers can be checked.
         numbers = as_numbers(candidate, "the fit")

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tailsafe.blocks.arrays import as_finite, as_numbers, require_values
-from tailsafe.core import checks
-from tailsafe.core.summary import read_only
-from tailsafe.core.types import Floats
-from tailsafe.core.weiszfeld import Solution, euclidean_median
+from tailsafe.base import checks
+from tailsafe.base.errors import InputError
+from tailsafe.base.types import Floats
+from tailsafe.data.arrays import as_finite, as_numbers, require_values
+from tailsafe.kernels.jit import read_only
+from tailsafe.kernels.weiszfeld import Solution, euclidean_median
 
 
 def geometric_median(
@@ -51,7 +52,7 @@ def geometric_median(
     anchor, offset, gap = _solve(rows, shares, norm, tol, max_iter)
     if math.isnan(gap):
         as_finite(array, "points")
-        raise ValueError("points are too far apart, or too close together, for float64 distances")
+        raise InputError("points are too far apart, or too close together, for float64 distances")
     if gap > tol:
         message = (
             f"geometric_median stopped after {max_iter} steps with a relative gap of {gap:.2g}"
@@ -68,10 +69,10 @@ def _solve(rows: Floats, shares: Floats, norm: Any, tol: float, max_iter: int) -
         anchor, offset, gap = _solve(as_finite(rows, "points") @ root, shares, 2, tol, max_iter)
         return Solution(anchor, np.asarray(np.linalg.solve(root.T, offset), float), gap)
     if (p := checks.real("norm", norm)) < 1:
-        raise ValueError(f"norm must be at least 1, or a matrix, got {norm!r}")
+        raise InputError(f"norm must be at least 1, or a matrix, got {norm!r}")
     if p == 2 and rows.shape[1] > 1:
         return euclidean_median(read_only(rows), shares, tol, max_iter)
-    from tailsafe.core.lp_median import coordinate_median, lp_median
+    from tailsafe.medians.lp_median import coordinate_median, lp_median
 
     as_finite(rows, "points")
     if p == 1 or rows.shape[1] == 1:
@@ -83,19 +84,19 @@ def norm_root(matrix: Any, size: int) -> Floats:
     """An `R` with `R @ R.T` equal to the matrix, so that the norm of `v` is that of `v @ R`."""
     array = as_finite(matrix, "norm")
     if array.shape != (size, size):
-        raise ValueError(f"norm must be a {size} x {size} matrix, got shape {array.shape}")
+        raise InputError(f"norm must be a {size} x {size} matrix, got shape {array.shape}")
     try:
         return np.asarray(np.linalg.cholesky(array / 2 + array.T / 2), np.float64)
     except np.linalg.LinAlgError as error:
-        raise ValueError(f"norm must be positive definite, got {array}") from error
+        raise InputError(f"norm must be positive definite, got {array}") from error
 
 
 def _shares(weights: Any, count: int) -> Floats:
     array = as_finite(weights, "weights", ndim=1)
     if len(array) != count:
-        raise ValueError(f"there are {count:,} points but {len(array):,} weights")
+        raise InputError(f"there are {count:,} points but {len(array):,} weights")
     if array.min() < 0 or array.max() == 0:
-        raise ValueError(f"weights must be at least 0, and not all 0, got {array.min()}")
+        raise InputError(f"weights must be at least 0, and not all 0, got {array.min()}")
     array = array / array.max()
     shares: Floats = array / array.sum()
     return shares

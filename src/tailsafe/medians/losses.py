@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from tailsafe.blocks.arrays import as_finite
-from tailsafe.core import checks
-from tailsafe.core.types import Floats, Seed
+from tailsafe.base import checks
+from tailsafe.base.errors import InputError
+from tailsafe.base.types import Floats, Seed
+from tailsafe.data.arrays import as_finite
 from tailsafe.medians.fits import FitRule, Fits, median_of_fits
 from tailsafe.medians.geometric import norm_root
 
@@ -62,13 +63,13 @@ def minimize_loss(
     """
     start = as_finite(x0, "x0")
     if start.ndim > 1:
-        raise ValueError(f"x0 must be a vector, got shape {start.shape}")
+        raise InputError(f"x0 must be a vector, got shape {start.shape}")
     problem = _Problem(loss, gradient, hessian, start.reshape(-1), optimizer)
     if isinstance(norm, str):
         checks.one_of("norm", norm, ("hessian",))
     is_euclidean = np.isscalar(norm) and norm == 2
     if group_norm is not None and not is_euclidean:
-        raise ValueError("give norm or group_norm, not both")
+        raise InputError("give norm or group_norm, not both")
     group_norm = problem.curvature if isinstance(norm, str) else group_norm
     return median_of_fits(
         problem.minimiser,
@@ -90,7 +91,7 @@ def _metric(norm: Any, size: int) -> Callable[[Floats, Floats], float]:
         root = norm_root(norm, size)
         return lambda a, b: float(np.linalg.norm((a - b) @ root))
     if norm != np.inf and checks.real("norm", norm) < 1:
-        raise ValueError(f"norm must be at least 1, got {norm!r}")
+        raise InputError(f"norm must be at least 1, got {norm!r}")
     order: Any = norm
     return lambda a, b: float(np.linalg.norm(a - b, order))
 

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from tailsafe.blocks.arrays import refuse_dask
-from tailsafe.core import checks, text
-from tailsafe.core.result import Result
-from tailsafe.core.selection import RULES, Rule, choose
-from tailsafe.core.types import Floats
-from tailsafe.medians.metrics import Metric, Oracle, distance_rows, oracle_rows
+from tailsafe.base import checks, text
+from tailsafe.base.errors import InputError
+from tailsafe.base.results import Result
+from tailsafe.base.types import Floats
+from tailsafe.data.arrays import refuse_dask
+from tailsafe.medians.distances import Distance, Oracle, distance_rows, oracle_rows
+from tailsafe.medians.rules import RULES, Rule, choose
 
 MOST_CANDIDATES = 100_000  # Time grows with the square of their number.
 
@@ -42,7 +43,7 @@ class Selection(Result):
 def select(
     candidates: Iterable[Any],
     *,
-    metric: Metric = "euclidean",
+    metric: Distance = "euclidean",
     rule: Rule = "median-distance",
     among: Iterable[Any] | None = None,
     oracles: Sequence[Oracle] | None = None,
@@ -80,13 +81,13 @@ def select(
     if oracles is None:
         rows = distance_rows(points, pool, metric)
     elif not isinstance(metric, str) or metric != "euclidean":
-        raise ValueError("give metric or oracles, not both")
+        raise InputError("give metric or oracles, not both")
     elif rule != "median-distance":
-        raise ValueError(
+        raise InputError(
             f"oracles cannot be used with rule={rule!r}: one bad oracle would decide it"
         )
     elif len(oracles := list(oracles)) != len(pool) or not all(map(callable, oracles)):
-        raise ValueError(f"oracles must hold {len(pool)} functions, got {reprlib.repr(oracles)}")
+        raise InputError(f"oracles must hold {len(pool)} functions, got {reprlib.repr(oracles)}")
     else:
         rows = oracle_rows(points, oracles)
     index, radii = choose(rows, rule)
@@ -107,5 +108,5 @@ def _sequence(items: Any, name: str) -> Any:
         sequence = list(itertools.islice(items, MOST_CANDIDATES + 1))
     if not 0 < len(sequence) <= MOST_CANDIDATES:
         found = "more" if len(sequence) else "none"
-        raise ValueError(f"{name} must hold from 1 to {MOST_CANDIDATES:,} points, got {found}")
+        raise InputError(f"{name} must hold from 1 to {MOST_CANDIDATES:,} points, got {found}")
     return sequence

@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from tailsafe.blocks.arrays import require_values
-from tailsafe.blocks.passes import group_means
-from tailsafe.blocks.sources import array_source
-from tailsafe.core import checks, majority, text
-from tailsafe.core.result import Result, with_notes
-from tailsafe.core.types import Floats, Guarantee, Seed
+from tailsafe.base import checks, text
+from tailsafe.base.errors import InputError
+from tailsafe.base.results import Result, with_notes
+from tailsafe.base.types import Floats, Guarantee, Seed
+from tailsafe.data.arrays import require_values
+from tailsafe.intervals import majority
 from tailsafe.medians.geometric import geometric_median
 from tailsafe.medians.selection import select
+from tailsafe.summaries.array_sources import array_source
+from tailsafe.summaries.group_means import group_means
 
 _TOL = 1e-8  # The solver's gap, which the radius allows for.
 _FALSE_REFUSAL = 2e-7  # The chance of refusing a true bound, as for `sigma`.
@@ -82,16 +84,16 @@ def vector_mean(
     outliers = checks.whole("outliers", outliers, 0, checks.MOST_OUTLIERS)
     trace = None if trace is None else checks.positive("trace", trace)
     if n_groups is not None:
-        k = checks.group_count(n_groups)
+        k = checks.n_groups(n_groups)
         majority.failures_needed(k, outliers)
     elif trace is None:
-        k = majority.sign_test_count(majority.Level(delta, delta / 2, outliers))
+        k = majority.sign_test_count(majority.Tolerance(delta, delta / 2, outliers))
     else:
         k = _tightest_count(delta, outliers)
     means, n = group_means(array_source(X, "X"), "X", k, checks.seed(rng))
     require_values(means.size, "X")
     if n_groups is not None:
-        checks.group_count(k, n)
+        checks.n_groups(k, n)
     notes: tuple[str, ...]
     radius, notes = math.inf, ("Give trace, a bound on the sum of the variances, to get a radius.",)
     if trace is not None and n < k:
@@ -124,7 +126,7 @@ def _check_trace(means: Floats, trace: float, n: int, outliers: int) -> None:
     chance = majority.tolerable_chance(k, majority.failures_needed(k, outliers), _FALSE_REFUSAL)
     spread = select(means).radius if k <= 1000 else 0.0  # Its time grows as k**2.
     if spread > 2 * math.sqrt(trace / (n // k * chance)):
-        raise ValueError(
+        raise InputError(
             f"the data contradict trace={trace}: the spread of the group means suggests about "
             f"{spread**2 * (n // k) / 2:.3g}. Give a larger trace, or leave it out"
         )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tailsafe.core.types import Floats
+from tailsafe.base.types import Floats
 from tailsafe.plots.canvas import axes
 
 if TYPE_CHECKING:

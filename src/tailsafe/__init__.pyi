@@ -1,0 +1,32 @@
+from . import bounds as bounds
+from . import learn as learn
+from .base.errors import StateError as StateError
+from .base.notes import Note as Note
+from .diagnostics.backtest import Backtest as Backtest
+from .diagnostics.backtest import backtest as backtest
+from .diagnostics.diagnosis import Diagnosis as Diagnosis
+from .diagnostics.diagnosis import diagnose as diagnose
+from .experiments.compare import compare as compare
+from .experiments.compare_by import compare_by as compare_by
+from .experiments.results import Comparison as Comparison
+from .experiments.results import Experiment as Experiment
+from .intervals.results import Estimate as Estimate
+from .intervals.results import Path as Path
+from .means.mean import mean as mean
+from .means.mean_by import mean_by as mean_by
+from .means.mean_by import plot_segments as plot_segments
+from .means.median_of_means import median_of_means as median_of_means
+from .means.samples_needed import samples_needed as samples_needed
+from .medians.fits import Fits as Fits
+from .medians.fits import median_of_fits as median_of_fits
+from .medians.geometric import geometric_median as geometric_median
+from .medians.losses import minimize_loss as minimize_loss
+from .medians.selection import Selection as Selection
+from .medians.selection import select as select
+from .medians.vector import VectorEstimate as VectorEstimate
+from .medians.vector import vector_mean as vector_mean
+from .monitors.mean import MeanMonitor as MeanMonitor
+from .monitors.segments import SegmentMonitor as SegmentMonitor
+from .monitors.sequential import SequentialMedianOfMeans as SequentialMedianOfMeans
+
+__version__: str

@@ -1,0 +1,1 @@
+"""Argument checks, text, notes, threads and state files."""

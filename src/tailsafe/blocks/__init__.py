@@ -1,1 +1,0 @@
-"""Turn what users pass into checked blocks, and reduce over them."""

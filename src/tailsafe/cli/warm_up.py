@@ -1,0 +1,58 @@
+"""Small jobs that between them call every kernel, with the types that users' jobs give it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+import tailsafe as ts
+from tailsafe.base.types import Array
+
+_FLOAT_TYPES = (np.float64, np.float32)
+
+
+def _values(*shape: int, dtype: type = np.float64) -> Array:
+    return np.random.default_rng(0).lognormal(size=shape).astype(dtype)
+
+
+def _table() -> pa.Table:
+    spend, orders, before = _values(3, 400)
+    numbers = {"spend": spend, "orders": orders, "before": before}
+    return pa.table(numbers | {"arm": np.arange(400) % 2, "user": np.arange(400) % 200})
+
+
+def _means() -> None:
+    for dtype in _FLOAT_TYPES:
+        values = _values(400, dtype=dtype)
+        ts.mean(values)
+        ts.mean(iter([values]), sigma=9)
+        ts.median_of_means(values)
+    ts.mean_by(_table(), "spend", by="arm", unit="user")
+
+
+def _monitors() -> None:
+    for dtype in _FLOAT_TYPES:
+        values = _values(5000, dtype=dtype)
+        ts.MeanMonitor().path(values)
+        ts.SegmentMonitor().update(values, "all").update(values, np.arange(5000) % 2).result()
+        ts.SequentialMedianOfMeans(sigma=9).path(values)
+
+
+def _experiments() -> None:
+    ts.compare(*_values(2, 400), sigma=9)
+    ts.compare_by(_table(), "spend", arm="arm", control=0, covariate="before", denominator="orders")
+
+
+def _models() -> None:
+    ts.geometric_median(_values(20, 3))
+    ts.median_of_fits(np.mean, _values(1000))
+    for dtype in _FLOAT_TYPES:
+        ts.learn.LinearRegression().fit(_values(400, 3, dtype=dtype), _values(400))
+
+
+JOBS: dict[str, Callable[[], None]] = {
+    "means": _means,
+    "monitors": _monitors,
+    "experiments": _experiments,
+    "medians and models": _models,
+}

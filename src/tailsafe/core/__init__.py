@@ -1,1 +1,0 @@
-"""Mathematics on arrays and numbers. No I/O and no frames."""

@@ -1,0 +1,1 @@
+"""Arrays, frames and labels, checked and cut into blocks."""

@@ -1,0 +1,128 @@
+"""Turn lists, arrays and frame columns into arrays of numbers, or say why not."""
+
+import numbers
+import reprlib
+import sys
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from tailsafe.base import checks
+from tailsafe.base.errors import InputError
+from tailsafe.base.types import Array
+
+_NUMERIC_KINDS = "fiub"  # Floats, signed and unsigned integers, and booleans.
+_TIME_KINDS = "mM"
+_KERNEL_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+_MOST_DIMENSIONS = 64  # NumPy's limit.
+
+
+def as_numbers(data: Any, name: str) -> Array:
+    """An array of real numbers with NaN for missing ones. A numeric array is never copied."""
+    if type(data) is np.ndarray and data.dtype.kind in _NUMERIC_KINDS:
+        return data
+    if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(data), np.nan, as_numbers(data.filled(0), name))
+    refuse_dask(data, name)
+    if isinstance(data, str | bytes | Mapping | set):
+        raise TypeError(f"{name} must be an array of numbers, got {reprlib.repr(data)}")
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise InputError(f"{name} has rows of unequal length: {reprlib.repr(data)}") from error
+    if array.dtype.kind in _NUMERIC_KINDS:
+        return array
+    if array.dtype.kind in _TIME_KINDS:
+        raise TypeError(f"{name} holds {array.dtype}; divide it by a unit of time to get numbers")
+    cells = np.asarray(data, dtype=object)
+    converted = np.fromiter((_number(cell, name) for cell in cells.flat), float)
+    return converted.reshape(cells.shape)
+
+
+def _number(cell: object, name: str) -> float:
+    if isinstance(cell, float | int | Decimal | numbers.Real | np.bool_):
+        try:
+            return float(cell)
+        except OverflowError:
+            return np.inf
+    pandas_missing = getattr(sys.modules.get("pandas"), "NA", None)
+    if cell is None or cell is pandas_missing or cell is np.ma.masked:
+        return np.nan
+    raise TypeError(f"{name} must hold real numbers, got {reprlib.repr(cell)}")
+
+
+def as_vector(data: Any, name: str, hint: str = "") -> Array:
+    """As `as_numbers`, in one dimension. A lone number is a vector of one."""
+    array = as_numbers(data, name)
+    if array.ndim > 1:
+        raise InputError(f"{name} must be one-dimensional, got shape {array.shape}{hint}")
+    return array.reshape(-1)
+
+
+def as_finite(data: Any, name: str, ndim: int | None = None) -> Array:
+    """A float64 array that is not empty and holds no NaN or infinity."""
+    array = np.asarray(as_numbers(data, name), dtype=np.float64)
+    if ndim is not None and array.ndim != ndim:
+        raise InputError(f"{name} must have {ndim} dimension(s), got shape {array.shape}")
+    require_values(array.size, name)
+    require_finite(array, name)
+    return array
+
+
+def axis_first(array: Array, axis: int) -> Array:
+    """A view of the array with this axis moved to the front."""
+    axis = checks.whole("axis", axis, -_MOST_DIMENSIONS, _MOST_DIMENSIONS)
+    axis = normalize_axis_index(axis, array.ndim)
+    if axis == 0:
+        return array
+    return np.moveaxis(array, axis, 0)
+
+
+def for_kernel(block: Array) -> Array:
+    """The block in a layout and type that the kernels take."""
+    if block.dtype in _KERNEL_TYPES:
+        return np.ascontiguousarray(block)
+    return np.ascontiguousarray(block, np.float64)
+
+
+def require_values(count: int, name: str, missing: int = 0) -> None:
+    if count == 0:
+        reason = f"all {missing:,} are missing" if missing else "it is empty"
+        raise InputError(f"{name} has no values: {reason}")
+
+
+def require_finite(array: Array, name: str, start: int | None = 0) -> None:
+    is_finite = np.isfinite(array)
+    if not is_finite.all():
+        _refuse_first(array, ~is_finite, name, start)
+
+
+def require_no_infinity(array: Array, name: str, start: int | None = 0) -> None:
+    is_infinite = np.isinf(array)
+    if is_infinite.any():
+        _refuse_first(array, is_infinite, name, start)
+
+
+def _refuse_first(array: Array, is_bad: Array, name: str, start: int | None) -> NoReturn:
+    """Raise for the first bad cell of a block that begins at row `start`, if that is known."""
+    index = np.argwhere(is_bad)[0]
+    value = array[tuple(index)]
+    problem = "a missing value (NaN)" if np.isnan(value) else f"an infinite value ({value})"
+    if start is None:
+        raise InputError(f"{name} holds {problem}")
+    index[:1] += start
+    raise InputError(f"{name} holds {problem} at index {', '.join(map(str, index))}")
+
+
+def refuse_dask(data: object, name: str) -> None:
+    if is_dask(data):
+        raise TypeError(
+            f"{name} is a Dask collection, which cannot be used here without loading it"
+        )
+
+
+def is_dask(data: object) -> bool:
+    return hasattr(type(data), "__dask_graph__")

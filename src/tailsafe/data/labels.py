@@ -1,0 +1,92 @@
+"""Number the distinct labels of one or several columns."""
+
+import reprlib
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tailsafe.base.errors import InputError
+from tailsafe.base.types import Array
+from tailsafe.data.arrays import refuse_dask
+from tailsafe.kernels.codes import number_in_order
+from tailsafe.kernels.jit import read_only
+
+MOST_LABELS = 10_000_000
+
+
+def factorize(keys: pa.Table) -> tuple[Array, pa.Table]:
+    """A code for each row, and the distinct rows that the codes stand for. Null is a label too."""
+    first_name, *other_names = keys.column_names
+    codes, labels = _encode(keys[first_name])
+    distinct = pa.table([labels], [first_name])
+    for name in other_names:
+        column_codes, labels = _encode(keys[name])
+        # Each pair of codes becomes one number, and those numbers are then coded in their turn.
+        pairs = codes.astype(np.int64) * len(labels) + column_codes
+        codes, distinct_pairs = _encode(pa.chunked_array([pairs]))
+        earlier, latest = np.divmod(distinct_pairs.to_numpy(), max(len(labels), 1))
+        distinct = distinct.take(earlier).append_column(name, labels.take(latest))
+    return codes, distinct
+
+
+def _encode(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
+    """A code for each cell, and the distinct labels in order of first appearance."""
+    if len(column) == 0:
+        return np.empty(0, np.int32), pa.array([], getattr(column.type, "value_type", column.type))
+    if pa.types.is_dictionary(column.type):
+        return _encode_dictionary(column)
+    if pa.types.is_signed_integer(column.type) and not column.null_count:
+        values = column.to_numpy().astype(np.int64, copy=False)
+        least = int(values.min())
+        span = int(values.max()) - least + 1
+        if span <= len(values):
+            codes = np.empty(len(values), np.int32)
+            distinct = number_in_order(read_only(values), least, span, codes)
+            return codes, pa.array(distinct).cast(column.type)
+    return _encode_by_hashing(column)
+
+
+def _encode_dictionary(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
+    """A dictionary may hold unused or repeated entries, so its indices are not yet codes."""
+    merged = column.unify_dictionaries().combine_chunks()
+    codes, used = _encode(pa.chunked_array([merged.indices]))
+    without_repeats, labels = _encode(pa.chunked_array([merged.dictionary.take(used)]))
+    if len(labels) < len(used):
+        codes = without_repeats[codes]
+    return codes, labels
+
+
+def _encode_by_hashing(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
+    if pa.types.is_string_view(column.type) or pa.types.is_null(column.type):
+        column = column.cast(pa.large_string())
+    if pa.types.is_floating(column.type):
+        # Arrow hashes bits, which would split 0.0 from -0.0. Adding 0 makes them one.
+        column = pa.chunked_array([pa.array(column.to_numpy() + 0.0, from_pandas=True)])
+    encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
+    labels = encoded.dictionary
+    if labels.type == pa.string():
+        labels = labels.cast(pa.large_string())
+    return encoded.indices.to_numpy(), labels
+
+
+def label_codes(labels: Any, name: str) -> tuple[Array, list[Any]]:
+    """As `factorize`, for one array-like of labels."""
+    refuse_dask(labels, name)
+    try:
+        if hasattr(labels, "__arrow_c_stream__"):
+            column = pa.chunked_array(labels)
+        else:
+            column = pa.chunked_array([pa.array(labels, from_pandas=True)])
+        codes, distinct = _encode(column)
+    except (pa.ArrowException, TypeError, OverflowError) as error:
+        raise TypeError(
+            f"{name} must be all text or all numbers, got {reprlib.repr(labels)}"
+        ) from error
+    return codes, distinct.to_pylist()
+
+
+def check_label_count(count: int) -> None:
+    if count > MOST_LABELS:
+        raise InputError(f"there are {count:,} distinct labels, and the limit is {MOST_LABELS:,}")

@@ -1,0 +1,1 @@
+"""A/B tests: the comparison of arms, and its results."""

@@ -1,0 +1,137 @@
+"""Turn the summaries of arms into results: one pair, or every arm against the control."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tailsafe.base import text
+from tailsafe.base.errors import InputError
+from tailsafe.base.notes import Note, distinct
+from tailsafe.experiments.arm_settings import ArmSettings
+from tailsafe.experiments.difference import Arm, approximate_difference
+from tailsafe.experiments.lift import lift_interval, relative
+from tailsafe.experiments.proved_difference import proved_difference
+from tailsafe.experiments.results import Comparison, Experiment, Verdict
+from tailsafe.intervals.readout import as_estimate, read_limits, unbounded_note
+from tailsafe.intervals.results import Estimate, interval_of
+from tailsafe.intervals.settings import Settings
+from tailsafe.kernels.limits import Interval
+from tailsafe.summaries.summary import Summaries
+
+MOST_ARMS = 1000
+_UNBOUNDED_LIFT = Note(
+    "unbounded-lift", "The lift is unbounded: the data do not yet rule out a control mean of 0."
+)
+
+
+@dataclass(frozen=True)
+class Arms:
+    """Each arm's label and summaries, as in `Arm`, checked to be fit for comparing."""
+
+    labels: list[Any]
+    summaries: Summaries
+    raw: Summaries
+    control: Any
+
+    def __post_init__(self) -> None:
+        if self.control not in self.labels:
+            found = text.listed(self.labels) or "none"
+            raise InputError(f"control {self.control!r} is not among the arms: {found}")
+        if not 2 <= len(self.labels) <= MOST_ARMS:
+            raise InputError(
+                f"there must be from 2 to {MOST_ARMS:,} arms, got {text.listed(self.labels)}"
+            )
+        empty = np.flatnonzero(self.summaries.n == 0)
+        if len(empty):
+            raise InputError(f"arm {self.labels[empty[0]]!r} has no values")
+
+    def arm(self, row: int) -> Arm:
+        return Arm(self.summaries.row(row), self.raw.row(row))
+
+
+def compare_with_control(
+    arms: Arms, settings: ArmSettings, notes: tuple[Note, ...] = ()
+) -> Experiment:
+    """Each arm against the control. `notes` concern them all."""
+    control_row = arms.labels.index(arms.control)
+    control = arms.arm(control_row)
+    comparisons = {}
+    for row, label in enumerate(arms.labels):
+        if row != control_row:
+            pair = compare_pair(control, arms.arm(row), settings, len(arms.labels) - 1)
+            comparisons[label] = dataclasses.replace(pair, notes=pair.notes + notes)
+    every_note = distinct(note for pair in comparisons.values() for note in pair.notes)
+    return Experiment(arms.labels[control_row], comparisons, every_note)
+
+
+def compare_pair(
+    control: Arm, treatment: Arm, settings: ArmSettings, n_comparisons: int = 1
+) -> Comparison:
+    """One comparison, among `n_comparisons` that share the error rate."""
+    shared = settings.shared
+    each = dataclasses.replace(shared, confidence_level=1 - shared.delta / n_comparisons)
+    control_mean = _own_mean(control, settings.control)
+    treatment_mean = _own_mean(treatment, settings.treatment)
+    if shared.has_moment_bound:
+        estimates = (control_mean.estimate, treatment_mean.estimate)
+        effect = proved_difference(control, treatment, estimates, settings, each.delta)
+    else:
+        effect = approximate_difference(control, treatment, interval_of(control_mean), each)
+    difference = effect.difference.claiming(shared.alternative)
+    lift = lift_interval(control, treatment, effect, each).claiming(shared.alternative)
+
+    difference_notes: tuple[Note, ...] = ()
+    lift_notes: tuple[Note, ...] = ()
+    if difference.is_unbounded(shared.alternative):
+        difference_notes = lift_notes = (unbounded_note(shared),)
+    elif lift.is_unbounded(shared.alternative):
+        lift_notes = (_UNBOUNDED_LIFT,)
+
+    def as_result(interval: Interval, plain: float, notes: tuple[Note, ...]) -> Estimate:
+        return Estimate(
+            estimate=interval.estimate,
+            low=interval.low,
+            high=interval.high,
+            confidence_level=shared.confidence_level,
+            guarantee=shared.guarantee,
+            anytime=shared.anytime,
+            n=control_mean.n + treatment_mean.n,
+            missing=control_mean.missing + treatment_mean.missing,
+            sample_mean=plain,
+            notes=notes,
+        )
+
+    plain_difference = treatment_mean.sample_mean - control_mean.sample_mean
+    verdict = _verdict(difference)
+    return Comparison(
+        verdict=verdict,
+        difference=as_result(difference, plain_difference, difference_notes),
+        lift=as_result(lift, relative(plain_difference, control_mean.sample_mean), lift_notes),
+        pvalue=_agreeing(min(effect.pvalue * n_comparisons, 1.0), verdict, shared.delta),
+        control=control_mean,
+        treatment=treatment_mean,
+        notes=lift_notes,
+    )
+
+
+def _own_mean(arm: Arm, settings: Settings) -> Estimate:
+    if not settings.is_two_sided:
+        settings = dataclasses.replace(settings, alternative="two-sided")
+    return as_estimate(read_limits(arm.summary, settings, arm.raw), arm.summary, settings)
+
+
+def _verdict(difference: Interval) -> Verdict:
+    if difference.low > 0:
+        return "higher"
+    if difference.high < 0:
+        return "lower"
+    return "not yet known"
+
+
+def _agreeing(pvalue: float, verdict: Verdict, delta: float) -> float:
+    """The p-value, moved across `delta` if rounding or a grid left it on the other side."""
+    if verdict == "not yet known":
+        return max(pvalue, delta)
+    return min(pvalue, delta * (1 - 1e-9))

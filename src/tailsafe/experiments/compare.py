@@ -1,0 +1,121 @@
+"""`compare`: an A/B test of two samples."""
+
+import dataclasses
+from typing import Any, Protocol, runtime_checkable
+
+from tailsafe.base.errors import InputError
+from tailsafe.base.types import Alternative, Moment
+from tailsafe.experiments.arm_settings import ArmSettings, without_bound
+from tailsafe.experiments.arms import compare_pair
+from tailsafe.experiments.difference import Arm
+from tailsafe.experiments.results import Comparison
+from tailsafe.intervals.settings import Settings
+from tailsafe.summaries.array_sources import vector_source
+from tailsafe.summaries.columns import require_any_value, summarise_column
+from tailsafe.summaries.summary import Summaries
+
+
+@runtime_checkable
+class Monitor(Protocol):
+    """What `compare` needs of a monitor."""
+
+    settings: Settings
+
+    def as_arm(self) -> Summaries:
+        """The summary of all its values so far."""
+
+
+def compare(
+    control: Any,
+    treatment: Any,
+    *,
+    confidence_level: float = 0.95,
+    sigma: float | tuple[float, float] | None = None,
+    moment: Moment | tuple[Moment, Moment] | None = None,
+    outliers: int = 0,
+    anytime: bool = False,
+    horizon: int | None = None,
+    alternative: Alternative = "two-sided",
+) -> Comparison:
+    """Test whether two means differ, with no cap to choose.
+
+    With `sigma` or `moment` the result is `finite-sample`, on the terms of `mean`. Without one it
+    is `approximate`, for independent values, and is built to hold at unequal splits.
+
+    Args:
+        control: What `mean` takes, or a `MeanMonitor`. Two monitors bring their own options, which
+            those given here override, and are always compared `anytime`.
+        treatment: Of the same kind as `control`.
+        sigma: A bound for both arms, or a pair for the control and the treatment.
+        moment: Likewise, with the same `p` for both.
+        outliers: How many values may be garbage, in both arms together.
+        horizon: The size of the larger arm at which an anytime interval is tightest.
+        alternative: `"greater"` asks only whether the treatment is higher.
+
+    Returns:
+        A `Comparison`, with the verdict, the difference, the lift and the p-value.
+
+    Raises:
+        ValueError: As `mean` does for either arm, or if two monitors' settings differ.
+        TypeError: If an arm holds anything but numbers, or only one of them is a monitor.
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> result = compare(rng.lognormal(0, 1.5, 20_000), 1.2 * rng.lognormal(0, 1.5, 5000))
+        >>> result.verdict, round(result.lift.low, 2), round(result.lift.high, 2)
+        ('higher', 0.14, 0.43)
+    """
+    are_monitors = _is_monitor(control)
+    if are_monitors != _is_monitor(treatment):
+        raise TypeError("control and treatment must both be monitors, or neither")
+    shared = Settings(
+        confidence_level=confidence_level,
+        outliers=outliers,
+        anytime=are_monitors or anytime,
+        horizon=horizon,
+        alternative=alternative,
+    )
+    settings = ArmSettings.of(shared, sigma=sigma, moment=moment)
+    if are_monitors:
+        settings = _monitors_settings(control, treatment, settings)
+    control_arm = _arm(control, "control", shared.kept)
+    treatment_arm = _arm(treatment, "treatment", shared.kept)
+    return compare_pair(control_arm, treatment_arm, settings)
+
+
+def _is_monitor(data: object) -> bool:
+    # Checking a protocol is slow, and most arms are arrays.
+    return hasattr(type(data), "as_arm") and isinstance(data, Monitor)
+
+
+def _arm(data: Any, name: str, kept: int) -> Arm:
+    if _is_monitor(data):
+        summary = data.as_arm()
+    else:
+        summary = summarise_column(vector_source(data, name), name, kept)
+    require_any_value(summary, name)
+    return Arm(summary, raw=summary)
+
+
+def _monitors_settings(control: Monitor, treatment: Monitor, given: ArmSettings) -> ArmSettings:
+    if control == treatment:
+        raise InputError("control and treatment are the same monitor")
+    outliers = given.shared.outliers
+    if outliers not in (0, control.settings.outliers):
+        raise InputError(f"outliers={outliers} must be given when the monitors are made")
+    return ArmSettings(
+        control=_overridden(control.settings, given.control),
+        treatment=_overridden(treatment.settings, given.treatment),
+    )
+
+
+def _overridden(own: Settings, given: Settings) -> Settings:
+    """A monitor's own settings, changed wherever `given` is not the default."""
+    if given.has_moment_bound:
+        own = without_bound(own)
+    defaults = dataclasses.asdict(Settings(anytime=True))
+    changes = {
+        name: value for name, value in dataclasses.asdict(given).items() if value != defaults[name]
+    }
+    return dataclasses.replace(own, **changes)

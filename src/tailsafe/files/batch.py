@@ -1,0 +1,47 @@
+"""What the reader hands on: some rows, with their columns converted."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from tailsafe.base.types import Floats, Ints
+
+ROW = "\0row"  # The column of row numbers, under a name that no file uses.
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A table of the columns that were asked for, and `ROW`. One of them holds the values."""
+
+    table: pa.Table
+    value_column: str
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        return Batch(self.table[rows], self.value_column)
+
+    @property
+    def values(self) -> Floats:
+        """The values, with NaN for the missing ones."""
+        values: Floats = self.table[self.value_column].to_numpy()
+        return values
+
+    @property
+    def row_numbers(self) -> Ints:
+        """Where each row stands in its file, counting from 1."""
+        numbers: Ints = self.table[ROW].to_numpy()
+        return numbers
+
+    def where(self, keep: pa.Array) -> "Batch":
+        return Batch(self.table.filter(keep), self.value_column)
+
+    def with_values(self, values: Floats) -> "Batch":
+        position = self.table.column_names.index(self.value_column)
+        table = self.table.set_column(position, self.value_column, pa.array(values))
+        return Batch(table, self.value_column)
+
+    def without_row(self, position: int) -> "Batch":
+        table = pa.concat_tables([self.table[:position], self.table[position + 1 :]])
+        return Batch(table, self.value_column)

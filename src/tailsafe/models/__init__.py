@@ -1,0 +1,1 @@
+"""Regression, covariance and principal components."""

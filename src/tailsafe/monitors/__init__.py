@@ -1,0 +1,1 @@
+"""Streams that can be looked at, saved and resumed."""

@@ -1,0 +1,241 @@
+"""`SegmentMonitor`: one `MeanMonitor` for each label."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from tailsafe.base import text
+from tailsafe.base.errors import InputError
+from tailsafe.base.state_files import Document
+from tailsafe.base.threads import map_in_order
+from tailsafe.base.types import Alternative, Array, Ints, Moment
+from tailsafe.data.arrays import as_vector, for_kernel, require_no_infinity
+from tailsafe.data.blocks import spans
+from tailsafe.data.labels import check_label_count, label_codes
+from tailsafe.experiments.arm_settings import ArmSettings
+from tailsafe.experiments.arms import Arms, compare_with_control
+from tailsafe.experiments.results import Experiment
+from tailsafe.intervals.readout import as_estimates, read_limits
+from tailsafe.intervals.results import Estimate
+from tailsafe.intervals.settings import Settings
+from tailsafe.monitors.mean import MeanMonitor, check_mergeable
+from tailsafe.monitors.overlap import Overlap
+from tailsafe.monitors.saved import Saved
+from tailsafe.monitors.stream import BUFFER
+from tailsafe.summaries.summary import Summaries
+
+Label: TypeAlias = str | int | float
+
+
+class SegmentMonitor(Saved):
+    """Follow the mean of each segment of a stream. The options are those of `MeanMonitor`.
+
+    Each segment's interval holds on its own, with no correction for the number of segments.
+    Labels are text or numbers. Iterating gives them in order of first appearance.
+
+    Examples:
+        >>> plans = SegmentMonitor().update([5.0, 7.0, 60.0], ["free", "free", "paid"])
+        >>> plans.update(80.0, "paid")["paid"].result().estimate
+        70.0
+        >>> list(plans)
+        ['free', 'paid']
+    """
+
+    KIND = "SegmentMonitor"
+
+    def __init__(
+        self,
+        *,
+        confidence_level: float = 0.95,
+        sigma: float | None = None,
+        moment: Moment | None = None,
+        outliers: int = 0,
+        horizon: int | None = None,
+        alternative: Alternative = "two-sided",
+    ) -> None:
+        self.settings = Settings(
+            confidence_level=confidence_level,
+            sigma=sigma,
+            moment=moment,
+            outliers=outliers,
+            anytime=True,
+            horizon=horizon,
+            alternative=alternative,
+        )
+        self._rows: dict[Label, int] = {}
+        self._summaries = Summaries.empty(self.settings.kept, rows=0)
+        self._pending_values: list[float] = []
+        self._pending_rows: list[int] = []
+
+    def update(self, values: Any, labels: Any) -> Self:
+        """Add values, in place, with one label for all of them or a label for each.
+
+        Returns:
+            The monitor itself.
+
+        Raises:
+            ValueError: If a value is infinite or has no label. Nothing is then added.
+            TypeError: If the values are not numbers, or the labels neither text nor numbers.
+        """
+        numbers = for_kernel(as_vector(values, "values"))
+        require_no_infinity(numbers, "values")
+        codes, distinct = _codes_of(labels, len(numbers))
+        rows = self._register(distinct)
+        if len(numbers) >= BUFFER:
+            self._summaries = self.summaries.merge(self._summarise(numbers, codes, len(rows)), rows)
+            return self
+        # A merge rewrites every summary, so small updates wait until it is worth that.
+        self._pending_values += numbers.tolist()
+        self._pending_rows += rows[codes].tolist()
+        if len(self._pending_rows) > BUFFER + self._summaries.n_extremes:
+            self._flush()
+        return self
+
+    def merge(self, other: "SegmentMonitor") -> Self:
+        """Add another monitor's values, in place, on the terms of `MeanMonitor.merge`."""
+        check_mergeable(self, other, SegmentMonitor)
+        rows = self._register(list(other))
+        self._summaries = self.summaries.merge(other.summaries, rows)
+        return self
+
+    def result(self) -> dict[Label, Estimate]:
+        """Return every segment's current estimate, by label.
+
+        Raises:
+            ValueError: If a segment's data refute `sigma` or `moment`.
+        """
+        limits = read_limits(self.summaries, self.settings)
+        return dict(zip(self, as_estimates(limits, self.summaries, self.settings), strict=True))
+
+    def compare(self, control: Label) -> Experiment:
+        """Compare each other segment with `control`, corrected for how many there are now.
+
+        Returns:
+            An `Experiment`, as `compare_by` does.
+
+        Raises:
+            ValueError: If there is no such segment or no other, or if one has no values.
+        """
+        arms = Arms(list(self), self.summaries, raw=self.summaries, control=control)
+        return compare_with_control(arms, ArmSettings.of(self.settings))
+
+    def __getitem__(self, label: Label) -> MeanMonitor:
+        """The segment's monitor. It is a view: updating either one updates the other."""
+        if label not in self._rows:
+            raise KeyError(f"no segment {label!r}; there are {text.listed(list(self))}")
+        return _Segment(self, self._rows[label])
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self._rows)
+
+    def __contains__(self, label: object) -> bool:
+        return label in self._rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        return f"<{self.KIND} of {text.counted(len(self), 'segment')}>"
+
+    @property
+    def summaries(self) -> Summaries:
+        self._flush()
+        return self._summaries
+
+    def _flush(self) -> None:
+        if not self._pending_rows and len(self._summaries) == len(self):
+            return
+        values = np.array(self._pending_values)
+        rows = np.array(self._pending_rows, np.int64)
+        self._summaries = self._summaries.merge(self._summarise(values, rows, len(self)))
+        self._pending_values = []
+        self._pending_rows = []
+
+    def _summarise(self, values: Array, codes: Array, count: int) -> Summaries:
+        def part(span: slice) -> Summaries:
+            return Summaries.of_groups(values[span], codes[span], count, self.settings.kept)
+
+        return functools.reduce(Summaries.merge, map_in_order(part, spans(len(values))))
+
+    def _register(self, labels: list[Any]) -> Ints:
+        """The row of each label. New labels are added only if all of them are fit."""
+        labels = [_checked_label(label) for label in labels]
+        new_labels = [label for label in labels if label not in self._rows]
+        check_label_count(len(self) + len(new_labels))
+        for label in new_labels:
+            self._rows.setdefault(label, len(self))
+        return np.array([self._rows[label] for label in labels], np.int64)
+
+    def _replace_row(self, row: int, summary: Summaries) -> None:
+        stacked = Summaries.stack([self.summaries, summary])
+        rows = np.arange(len(self))
+        rows[row] = len(self)
+        self._summaries = stacked.take(rows)
+
+    def to_json(self) -> Document:
+        return {
+            "settings": dataclasses.asdict(self.settings),
+            "labels": list(self),
+            "summaries": self.summaries.to_json(),
+        }
+
+    @classmethod
+    def from_json(cls, content: Document) -> Self:
+        monitor = cls()
+        monitor.settings = Settings(**content["settings"])
+        monitor._register(content["labels"])
+        kept = monitor.settings.kept
+        monitor._summaries = Summaries.from_json(content["summaries"], kept, rows=len(monitor))
+        return monitor
+
+
+def _codes_of(labels: Any, n_values: int) -> tuple[Array, list[Any]]:
+    """A code for each value, and the labels that the codes stand for."""
+    if isinstance(labels, str) or not hasattr(labels, "__len__"):
+        return np.zeros(n_values, np.int64), [labels]
+    codes, distinct = label_codes(labels, "labels")
+    if len(codes) != n_values:
+        raise InputError(f"there are {n_values:,} values but {len(codes):,} labels")
+    return codes, distinct
+
+
+def _checked_label(label: object) -> Label:
+    if isinstance(label, np.generic):
+        label = label.item()
+    if label is None or (isinstance(label, float) and not math.isfinite(label)):
+        raise InputError(f"every value needs a label, but labels holds {label!r}")
+    if not isinstance(label, str | int | float):
+        raise TypeError(f"labels must be text or numbers, got {label!r}")
+    return label
+
+
+class _Segment(MeanMonitor):
+    """A monitor whose summary is one row of a `SegmentMonitor`'s."""
+
+    def __init__(self, parent: SegmentMonitor, row: int) -> None:
+        self._parent = parent
+        self._row = row
+        self.settings = parent.settings
+        self._pending = []
+        self._overlap = Overlap()
+
+    def update(self, x: Any) -> Self:
+        self._absorb(x)  # A view holds nothing back, as the parent would not see it.
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, _Segment):
+            return False
+        return other._parent is self._parent and other._row == self._row
+
+    @property
+    def _summary(self) -> Summaries:
+        return self._parent.summaries.row(self._row)
+
+    @_summary.setter
+    def _summary(self, summary: Summaries) -> None:
+        self._parent._replace_row(self._row, summary)

@@ -1,0 +1,144 @@
+"""What a watch can follow: one mean, or the arms of an experiment."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tailsafe.base import text
+from tailsafe.base.errors import InputError
+from tailsafe.base.notes import Note, distinct
+from tailsafe.base.state_files import Document
+from tailsafe.experiments.results import Comparison
+from tailsafe.files.batch import Batch
+from tailsafe.files.header import fold
+from tailsafe.files.labels import LabelColumn
+from tailsafe.intervals.results import Estimate, interval_of
+from tailsafe.intervals.settings import Settings
+from tailsafe.kernels.limits import Interval, Limits
+from tailsafe.monitors.mean import MeanMonitor
+from tailsafe.monitors.overlap import Overlap
+from tailsafe.monitors.segments import SegmentMonitor
+
+
+class Counts(NamedTuple):
+    n: int
+    missing: int
+
+
+@dataclass(frozen=True)
+class Look:
+    """The results after `n` values, by arm. A lone mean has the label `""`."""
+
+    n: int
+    results: dict[str, Estimate | Comparison]
+    notes: tuple[Note, ...]
+
+    @property
+    def intervals(self) -> dict[str, Interval]:
+        """The mean's interval, or each arm's difference from the control."""
+        return {
+            label: interval_of(result.difference if isinstance(result, Comparison) else result)
+            for label, result in self.results.items()
+        }
+
+
+class Subject(ABC):
+    """A monitor, with the way to feed it batches and to look at it."""
+
+    monitor: MeanMonitor | SegmentMonitor
+    control: str | None = None
+
+    @property
+    def counts(self) -> Counts:
+        summaries = self.monitor.summaries
+        return Counts(int(summaries.n.sum()), int(summaries.missing.sum()))
+
+    def require_values(self) -> None:
+        if self.counts.n == 0:
+            raise InputError("the input has no values")
+
+    def to_json(self) -> Document:
+        return self.monitor.to_json()
+
+    def restore(self, content: Document) -> Settings:
+        """Take up a saved state, and return the settings that it was saved with."""
+        self.monitor = self.monitor.from_json(content)
+        return self.monitor.settings
+
+    @abstractmethod
+    def add(self, batch: Batch) -> None: ...
+
+    @abstractmethod
+    def look(self) -> Look: ...
+
+
+class OneMean(Subject):
+    monitor: MeanMonitor
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.monitor = MeanMonitor(**options)
+
+    def add(self, batch: Batch) -> None:
+        self.monitor.update(batch.values)
+
+    def look(self) -> Look:
+        result = self.monitor.result()
+        return Look(result.n, {"": result}, result.notes)
+
+
+class ArmDifferences(Subject):
+    monitor: SegmentMonitor
+
+    def __init__(self, options: dict[str, Any], arms: LabelColumn, control: str) -> None:
+        self.monitor = SegmentMonitor(**options)
+        self.control = fold(control)
+        self._control_as_typed = control
+        self._arms = arms
+        self._overlaps: dict[str, Overlap] = {}
+
+    def add(self, batch: Batch) -> None:
+        self.monitor.update(batch.values, batch.table[self._arms.name])
+
+    def look(self) -> Look:
+        control = self._control_label()
+        sizes = zip(self.monitor, self.monitor.summaries.n, strict=True)
+        started = [label for label, n in sizes if n > 0]
+        if control is None or len(started) < max(2, len(self.monitor)):
+            note = Note(
+                "waiting",
+                f"Waiting for values in the control {self._control_as_typed!r} and in every other "
+                f"arm; so far: {text.listed(started)}.",
+            )
+            return Look(self.counts.n, {}, (note,))
+        results: dict[str, Estimate | Comparison] = {}
+        for arm, comparison in self.monitor.compare(control).items():
+            limits = Limits.of([interval_of(comparison.difference)])
+            overlap = self._overlaps.get(arm, Overlap()).narrowed(limits)
+            self._overlaps[arm] = overlap
+            results[arm] = dataclasses.replace(comparison, notes=comparison.notes + overlap.notes)
+        every_note = distinct(note for result in results.values() for note in result.notes)
+        return Look(self.counts.n, results, every_note)
+
+    def require_values(self) -> None:
+        super().require_values()
+        self.monitor.compare(self._control_label() or self._control_as_typed)
+
+    def to_json(self) -> Document:
+        overlaps = {arm: overlap.to_json() for arm, overlap in self._overlaps.items()}
+        return super().to_json() | {"overlaps": overlaps}
+
+    def restore(self, content: Document) -> Settings:
+        settings = super().restore(content)
+        saved = content.get("overlaps", {})
+        self._overlaps = {arm: Overlap.from_json(overlap) for arm, overlap in saved.items()}
+        for label in self._labels():  # So that other spellings join the saved arms.
+            self._arms.label_for(label)
+        return settings
+
+    def _labels(self) -> list[Any]:
+        return list(self.monitor)
+
+    def _control_label(self) -> str | None:
+        matches = [label for label in self._labels() if fold(label) == self.control]
+        return matches[0] if matches else None

@@ -1,1 +1,0 @@
-"""Save and load the state of streams."""

@@ -1,0 +1,1 @@
+"""What a pass over the data computes, and who runs it: threads or Dask."""
