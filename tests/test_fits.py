@@ -6,8 +6,8 @@ import pytest
 from scipy import sparse, special, stats
 
 import tailsafe as ts
-from tailsafe.base.errors import InputError
 from tailsafe import bounds
+from tailsafe.base.errors import InputError
 
 
 @pytest.mark.parametrize("noisy", [False, True], ids=["algorithm 2", "algorithm 3"])

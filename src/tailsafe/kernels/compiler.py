@@ -78,7 +78,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
 
 
 def _compile_in_place_of(function: Callable[..., Any], replacement: Callable[..., Any]) -> None:
-    overload(function, strict=False)(lambda *_: replacement)
+    overload(function, strict=False, inline="always")(lambda *_: replacement)
 
 
 for _function, _replacement in elementwise.FOR_ONE_ELEMENT.items():
