@@ -1,5 +1,6 @@
 """Timings of whole processes."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -13,6 +14,8 @@ import pyarrow.csv
 from tables import show
 from timing import duration
 
+import tailsafe
+
 TAILSAFE = [sys.executable, "-m", "tailsafe"]
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
 MEASURE = (
@@ -22,7 +25,7 @@ MEASURE = (
 )
 
 
-def run(command, repeats=3, **options):
+def run(command, repeats=5, **options):
     """The best time in seconds, and the peak resident memory in MB."""
     times = []
     for _ in range(repeats):
@@ -32,6 +35,12 @@ def run(command, repeats=3, **options):
         )
         times.append(time.perf_counter() - began)
     return min(times), int(peak) / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def prepare():
+    """Fill the compile cache, and give tailsafe the bytecode that an installed pandas has."""
+    compileall.compile_dir(Path(tailsafe.__file__).parent, quiet=1)
+    subprocess.run([*TAILSAFE, "compile"], check=True, capture_output=True)
 
 
 def write_orders(path, megabytes):
@@ -97,6 +106,7 @@ def _rows(folder):
 
 
 def commands():
+    prepare()
     with tempfile.TemporaryDirectory() as folder:
         header = [
             "Command",
@@ -109,28 +119,36 @@ def commands():
         show("Commands", header, _rows(Path(folder)))
 
 
-def _first_calls():
-    calls = {
-        "`mean`": "ts.mean(x[:, 0])",
-        "`compare`": "ts.compare(x[:, 0], x[:, 1])",
-        "`geometric_median`": "ts.geometric_median(x)",
-        "`LinearRegression`": "ts.learn.LinearRegression().fit(x, x[:, 0] ** 2)",
+def _first_calls(folder):
+    def python(rows, call):
+        data = f"x = 1 + np.random.default_rng(0).random(({rows}, 3))"
+        return [sys.executable, "-c", f"import numpy as np, tailsafe as ts; {data}; {call}"]
+
+    path = folder / "orders.csv"
+    write_orders(path, 2)
+    compare = ["compare", path, "spend", "--arm", "arm", "--control", "control"]
+    read_csv = "import sys, pandas as pd; pd.read_csv(sys.argv[1]).spend.mean()"
+    jobs = {
+        "A `pandas.read_csv` script, 66,000 rows": [sys.executable, "-c", read_csv, path],
+        "`tailsafe mean`, the same file": [*TAILSAFE, "mean", path, "spend"],
+        "`tailsafe compare`, the same file": [*TAILSAFE, *compare],
+        "`mean`, 5,000 values": python(5000, "ts.mean(x[:, 0])"),
+        "`compare`, 5,000 in each arm": python(5000, "ts.compare(x[:, 0], x[:, 1])"),
+        "`geometric_median`, 900 x 3": python(900, "ts.geometric_median(x)"),
+        "`LinearRegression`, 900 x 3": python(900, "ts.learn.LinearRegression().fit(x, x[:, 0])"),
+        "`mean`, 5,000,000 values": python(5_000_000, "ts.mean(x[:, 0])"),
+        "`compare`, 5,000,000 in each arm": python(5_000_000, "ts.compare(x[:, 0], x[:, 1])"),
     }
-    for name, call in calls.items():
-        command = [
-            sys.executable,
-            "-c",
-            "import numpy as np, tailsafe as ts; "
-            f"x = 1 + np.random.default_rng(0).random((900, 3)); {call}",
-        ]
-        with tempfile.TemporaryDirectory() as cache:
-            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-            yield name, *(duration(run(command, repeats, env=environment)[0]) for repeats in (1, 3))
+    for name, command in jobs.items():
+        times = []
+        for _ in range(3):
+            with tempfile.TemporaryDirectory() as cache:
+                times.append(run(command, 1, env=os.environ | {"NUMBA_CACHE_DIR": cache})[0])
+        yield name, duration(min(times)), duration(run(command)[0])
 
 
 def first_calls():
-    show(
-        "First calls",
-        ["A process that makes one call", "The first ever, which compiles", "Later"],
-        _first_calls(),
-    )
+    prepare()
+    with tempfile.TemporaryDirectory() as folder:
+        header = ["A process that runs one job", "With an empty cache", "With a full cache"]
+        show("First calls", header, _first_calls(Path(folder)))

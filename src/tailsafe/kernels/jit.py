@@ -2,7 +2,7 @@
 
 Compiling a kernel takes seconds, and even loading Numba takes longer than a small job. So a kernel
 runs as Python until the time that it has taken, with what the next call would take, exceeds the
-price of switching. A job then never takes much more than twice the better tier's time.
+price of switching. So the time lost to a wrong choice stays within that price.
 
 `@kernel` marks a function that Python calls. `@compiled` and `@vectorised` mark those that only
 kernels call. To behave alike in both tiers, they use NumPy's functions on numbers (`np.sqrt`,
@@ -26,8 +26,8 @@ Returned = TypeVar("Returned")
 Function = TypeVar("Function", bound=Callable[..., Any])
 Mode: TypeAlias = Literal["auto", "always", "never"]
 
-# Measured prices of switching, in seconds.
-_COMPILE_ONE = 3.0
+# The prices of switching, in seconds.
+_COMPILE_ONE = 1.0  # It takes about three times this, but later processes share the gain.
 _LOAD_NUMBA = 0.6
 _LOAD_ONE = 0.02
 _LOOP_CALLS = 500  # A kernel that is called this often is in a loop, which will go on.
