@@ -18,51 +18,96 @@ from tailsafe.kernels.sequential import dubins_savage_radius
 
 PUBLISHED_ODDS = 7.0  # The note's `a`: each group's sequence fails with probability 1/4.
 
+_BAD_CANDIDATE_CHANCE = 1 / 3  # The chances that the paper assumes.
+_BAD_DISTANCE_CHANCE = 1 / 9
+_GROUPS_PER_LOG = 18  # Proposition 9: groups for each unit of `log(1/delta)`.
+_NOISY_GROUPS_PER_LOG = 648  # Theorem 11.
+_RADIUS_CONSTANT = 72  # Theorem 15.
+_NOISY_RADIUS_CONSTANT = 1296  # Theorem 17.
+
+_MOST_SEQUENTIAL_VALUES = 10**10  # The weights are summed one by one, a block at a time.
+_WEIGHTS_PER_BLOCK = 2**20
+_ROUNDING = 1e-9  # Keeps a ratio that should be whole from being rounded up to the next number.
+
 
 def note_groups(*, confidence_level: float = 0.95) -> int:
     """The note's `ceil(8 log(1/delta))`.
 
-    >>> note_groups()
-    24
+    Returns:
+        The number of groups.
+
+    Raises:
+        ValueError: If `confidence_level` is out of range.
+
+    Examples:
+        >>> note_groups()
+        24
     """
-    return math.ceil(8 * _surprise(confidence_level))
+    return math.ceil(8 * _log_inverse(checks.error_rate(confidence_level)))
 
 
 def note_radius(n: int, *, sigma: float, confidence_level: float = 0.95) -> float:
     """The note's equation 1 with its rounding restored: `2 sigma / sqrt(floor(n/k))`.
 
-    >>> note_radius(2400, sigma=1)
-    0.2
+    Returns:
+        The interval's half-width, or infinity with fewer values than groups.
+
+    Raises:
+        ValueError: If an argument is out of range.
+
+    Examples:
+        >>> note_radius(2400, sigma=1)
+        0.2
     """
-    size = checks.whole("n", n) // note_groups(confidence_level=confidence_level)
+    group_size = checks.whole("n", n) // note_groups(confidence_level=confidence_level)
     sigma = checks.positive("sigma", sigma)
-    return 2 * sigma / math.sqrt(size) if size else math.inf
+    if group_size == 0:
+        return math.inf
+    return 2 * sigma / math.sqrt(group_size)
 
 
 def note_sequential_radius(n: int, *, sigma: float, confidence_level: float = 0.95) -> float:
     """The note's Proposition 1 after `n` values, with its suggested weights.
 
-    >>> round(note_sequential_radius(100_000, sigma=1), 3)
-    0.207
+    Returns:
+        The interval's half-width, or infinity with fewer values than groups.
+
+    Raises:
+        ValueError: If an argument is out of range.
+
+    Examples:
+        >>> round(note_sequential_radius(100_000, sigma=1), 3)
+        0.207
     """
-    size = checks.whole("n", n, most=10**10) // note_groups(confidence_level=confidence_level)
+    n = checks.whole("n", n, most=_MOST_SEQUENTIAL_VALUES)
+    group_size = n // note_groups(confidence_level=confidence_level)
     sigma = checks.positive("sigma", sigma)
-    weight_sum = square_sum = 0.0
-    for start in range(1, size + 1, 2**20):
-        weights = published_weights(np.arange(start, min(start + 2**20, size + 1)))
-        weight_sum, square_sum = weight_sum + weights.sum(), square_sum + (weights**2).sum()
-    if size == 0:
+    if group_size == 0:
         return math.inf
+    weight_sum = 0.0
+    square_sum = 0.0
+    for start in range(1, group_size + 1, _WEIGHTS_PER_BLOCK):
+        stop = min(start + _WEIGHTS_PER_BLOCK, group_size + 1)
+        weights = published_weights(np.arange(start, stop))
+        weight_sum += weights.sum()
+        square_sum += (weights**2).sum()
     return sigma * float(dubins_savage_radius(PUBLISHED_ODDS, weight_sum, square_sum))
 
 
 def hsu_sabato_groups(*, confidence_level: float = 0.95) -> int:
     """The fewest groups at which the paper's Proposition 5 reaches this level.
 
-    >>> hsu_sabato_groups()
-    14
+    Returns:
+        The number of groups.
+
+    Raises:
+        ValueError: If `confidence_level` is out of range.
+
+    Examples:
+        >>> hsu_sabato_groups()
+        14
     """
-    return math.ceil(4.5 * _surprise(confidence_level))
+    return math.ceil(4.5 * _log_inverse(checks.error_rate(confidence_level)))
 
 
 def hsu_sabato_radius(n: int, *, sigma: float, n_groups: int) -> float:
@@ -70,8 +115,15 @@ def hsu_sabato_radius(n: int, *, sigma: float, n_groups: int) -> float:
 
     It needs `k <= n/4`. The paper prints `n/2`, which its proof does not support.
 
-    >>> hsu_sabato_radius(11_200, sigma=1, n_groups=14)
-    0.1
+    Returns:
+        The interval's half-width.
+
+    Raises:
+        ValueError: If `n` is under `4 * n_groups`, or an argument is out of range.
+
+    Examples:
+        >>> hsu_sabato_radius(11_200, sigma=1, n_groups=14)
+        0.1
     """
     n_groups = checks.n_groups(n_groups)
     n = checks.whole("n", n, least=4 * n_groups)
@@ -86,16 +138,25 @@ def selection_groups(
     Each candidate is good with probability 2/3, and each distance function with probability 8/9.
     `exact` replaces the paper's Hoeffding bound by the binomial tail of the same events.
 
-    >>> selection_groups(), selection_groups(exact=True)
-    (54, 23)
+    Returns:
+        The number of groups, each of which gives one candidate.
+
+    Raises:
+        ValueError: If `confidence_level` is out of range.
+
+    Examples:
+        >>> selection_groups(), selection_groups(exact=True)
+        (54, 23)
     """
     delta = checks.error_rate(confidence_level)
-    if not exact:
-        return 648 * _log_factor(delta / 2) if noisy_distances else 18 * _log_factor(delta)
-    k = 1
-    while selection_failure(k, noisy_distances=noisy_distances) > delta:
-        k += 2
-    return k
+    if exact:
+        n_groups = 1
+        while selection_failure(n_groups, noisy_distances=noisy_distances) > delta:
+            n_groups += 2
+        return n_groups
+    if noisy_distances:
+        return _NOISY_GROUPS_PER_LOG * math.ceil(_log_inverse(delta / 2))
+    return _GROUPS_PER_LOG * math.ceil(_log_inverse(delta))
 
 
 def selection_failure(n_groups: int, *, noisy_distances: bool = False) -> float:
@@ -104,18 +165,27 @@ def selection_failure(n_groups: int, *, noisy_distances: bool = False) -> float:
     Algorithm 3 succeeds when bad candidates and bad distance functions together are under half.
     The two may depend on each other, so this takes the best union bound over ways to share that.
 
-    >>> round(selection_failure(23), 3)
-    0.048
+    Returns:
+        An upper bound on the probability of a miss.
+
+    Raises:
+        ValueError: If `n_groups` is out of range.
+
+    Examples:
+        >>> round(selection_failure(23), 3)
+        0.048
     """
     k = checks.n_groups(n_groups)
     half = (k + 1) // 2
     if not noisy_distances:
-        return majority.tail(k, half, 1 / 3)
-    shares = (
-        majority.tail(k, bad, 1 / 3) + majority.tail(k, half + 1 - bad, 1 / 9)
-        for bad in range(1, half + 1)
-    )
-    return min(1.0, *shares)
+        return majority.tail(k, half, _BAD_CANDIDATE_CHANCE)
+    least_bound = 1.0
+    for bad_candidates in range(1, half + 1):
+        bad_distances = half + 1 - bad_candidates
+        candidates_fail = majority.tail(k, bad_candidates, _BAD_CANDIDATE_CHANCE)
+        distances_fail = majority.tail(k, bad_distances, _BAD_DISTANCE_CHANCE)
+        least_bound = min(least_bound, candidates_fail + distances_fail)
+    return least_bound
 
 
 def approximation_factor(
@@ -130,8 +200,16 @@ def approximation_factor(
 
     The sum of distances over the whole space is the geometric median.
 
-    >>> approximation_factor("sum-of-distances", margin=0.25)
-    4.0
+    Returns:
+        The factor.
+
+    Raises:
+        ValueError: If `rule` is unknown, or `margin` is not between 0 and 0.5. Only
+            `"median-distance"` allows a margin of 0.
+
+    Examples:
+        >>> approximation_factor("sum-of-distances", margin=0.25)
+        4.0
     """
     checks.one_of("rule", rule, ("median-distance", "sum-of-distances"))
     margin = _margin(margin, or_zero=rule == "median-distance")
@@ -139,7 +217,9 @@ def approximation_factor(
         return 2.0 if whole_space else 3.0
     if whole_space and hilbert:
         return (0.5 + margin) / math.sqrt(2 * margin)
-    return (1 if whole_space else 2) + 1 / (2 * margin)
+    if whole_space:
+        return 1 + 1 / (2 * margin)
+    return 2 + 1 / (2 * margin)
 
 
 def best_possible_factor(
@@ -147,13 +227,24 @@ def best_possible_factor(
 ) -> float:
     """Theorems 29, 30 and 32: no rule has a smaller approximation factor.
 
-    >>> round(best_possible_factor(margin=1 / 6, whole_space=True, hilbert=True), 4)
-    1.1547
+    Returns:
+        The lower bound on the factor.
+
+    Raises:
+        ValueError: If `margin` is not between 0 and 0.5.
+
+    Examples:
+        >>> round(best_possible_factor(margin=1 / 6, whole_space=True, hilbert=True), 4)
+        1.1547
     """
-    vertices = max(math.ceil(1 / (0.5 - _margin(margin)) - 1e-9), 3)
+    bad_share = 0.5 - _margin(margin)
     if not hilbert:
         return 2.0 if whole_space else 3.0
-    return math.sqrt(1 + (1 / vertices if whole_space else 2) / (vertices - 2))
+    # The worst case is a simplex, with that share of the candidates on each face.
+    vertices = max(math.ceil(1 / bad_share - _ROUNDING), 3)
+    if whole_space:
+        return math.sqrt(1 + 1 / vertices / (vertices - 2))
+    return math.sqrt(1 + 2 / (vertices - 2))
 
 
 def minimizer_radius(
@@ -170,12 +261,24 @@ def minimizer_radius(
     `gradient_moment` is the mean squared dual norm of the gradient at the optimum. Use
     `selection_groups` groups, each large enough to be strongly convex with probability 5/6.
 
-    >>> minimizer_radius(30_000, gradient_moment=1, convexity=1)
-    0.72
+    Returns:
+        A bound on the distance, which holds at `confidence_level`.
+
+    Raises:
+        ValueError: If `n` is under 4 rows a group, or an argument is out of range.
+
+    Examples:
+        >>> minimizer_radius(30_000, gradient_moment=1, convexity=1)
+        0.72
     """
     k = selection_groups(confidence_level=confidence_level, noisy_distances=noisy_distances)
     n = checks.whole("n", n, least=4 * k)
-    constant, log_factor = (1296, k / 648) if noisy_distances else (72, k / 18)
+    if noisy_distances:
+        constant = _NOISY_RADIUS_CONSTANT
+        log_factor = k / _NOISY_GROUPS_PER_LOG
+    else:
+        constant = _RADIUS_CONSTANT
+        log_factor = k / _GROUPS_PER_LOG
     moment = checks.positive("gradient_moment", gradient_moment, or_zero=True)
     smoothness = checks.positive("dual_smoothness", dual_smoothness)
     root = math.sqrt(smoothness * log_factor * moment / n)
@@ -193,8 +296,15 @@ def loss_factor(
 ) -> float:
     """Corollary 16: the selected minimiser's expected loss is at most this times the least.
 
-    >>> round(loss_factor(311_040, smoothness=1, mean_smoothness=1, convexity=1), 6)
-    1.1
+    Returns:
+        The factor, which is at least 1.
+
+    Raises:
+        ValueError: If `n` is under 4 rows a group, or an argument is out of range.
+
+    Examples:
+        >>> round(loss_factor(311_040, smoothness=1, mean_smoothness=1, convexity=1), 6)
+        1.1
     """
     # A smooth loss has a gradient moment of at most 4 * smoothness times the least loss.
     radius = minimizer_radius(
@@ -211,18 +321,21 @@ def median_prediction_factor(*, margin: float) -> float:
     """Lemma 34: if `1/2 + margin` of the models have risk at most `r`, the median of their
     predictions has risk at most this times `r`, for a loss that is convex in the prediction.
 
-    >>> median_prediction_factor(margin=0.25)
-    3.0
+    Returns:
+        The factor.
+
+    Raises:
+        ValueError: If `margin` is not between 0 and 0.5.
+
+    Examples:
+        >>> median_prediction_factor(margin=0.25)
+        3.0
     """
     return 1 + 1 / (2 * _margin(margin))
 
 
-def _surprise(confidence_level: float) -> float:
-    return -math.log(checks.error_rate(confidence_level))
-
-
-def _log_factor(delta: float) -> int:
-    return math.ceil(-math.log(delta))
+def _log_inverse(delta: float) -> float:
+    return -math.log(delta)
 
 
 def _margin(margin: float, *, or_zero: bool = False) -> float:
