@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -6,8 +8,8 @@ import pytest
 from scipy import sparse, special, stats
 
 import tailsafe as ts
-from tailsafe.base.errors import InputError
 from tailsafe import bounds
+from tailsafe.base.errors import InputError
 
 
 @pytest.mark.parametrize("noisy", [False, True], ids=["algorithm 2", "algorithm 3"])
@@ -71,9 +73,11 @@ def test_published_constants():
 )
 def test_groups_keep_the_type_and_cover_the_rows_once(wrap, unwrap):
     x = np.arange(100.0)
+    expected_type = sparse.csr_array if sparse.issparse(wrap(x)) else type(wrap(x))
     seen = []
 
     def fit(group, partner):
+        assert type(group) is expected_type
         assert np.array_equal(np.ravel(unwrap(group)), partner)
         seen.extend(partner)
         return partner.mean()
@@ -114,6 +118,51 @@ def test_parallel_fits_give_the_same_answer(rng):
     serial, parallel = (ts.median_of_fits(lambda g: g.std(), x, n_jobs=jobs) for jobs in (1, 2))
     assert serial.candidates == parallel.candidates
     assert "only 15 groups" in serial.notes[0]
+    assert serial.notes[0].code == "few-groups"
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("fault", ["none", "pickling", "unpickling"])
+def test_any_exception_comes_back_from_a_worker(fault, n_jobs):
+    class SolverError(Exception):
+        pass
+
+    class TwoPartError(SolverError):
+        def __init__(self, problem, row):
+            super().__init__(f"{problem} at row {row}")
+
+    def fit(group):
+        if 7 not in group:
+            return group.mean()
+        if fault == "unpickling":
+            raise TwoPartError("singular", 7)
+        error = SolverError("singular at row 7")
+        if fault == "pickling":
+            error.lock = threading.Lock()
+        raise error
+
+    with pytest.warns(UserWarning, match="1 of 5 fits failed.*(Solver|TwoPart)Error.*at row 7"):
+        result = ts.median_of_fits(fit, np.arange(100.0), n_groups=5, n_jobs=n_jobs)
+    [error] = result.failures.values()
+    is_replaced = n_jobs == 2 and fault != "none"
+    assert isinstance(error, RuntimeError if is_replaced else SolverError)
+    assert [note.code for note in result.notes] == ["failed-fits"]
+
+
+def test_pandas_parts_in_different_orders_are_refused(rng):
+    X = pd.DataFrame({"x": rng.normal(size=100)})
+    y = (2 * X["x"]).sample(frac=1, random_state=0)
+
+    def slope(X, y):
+        return np.linalg.lstsq(X, y)[0]
+
+    with pytest.raises(InputError, match="index labels in different orders"):
+        ts.median_of_fits(slope, (X, y))
+    with pytest.raises(InputError, match="index labels in different orders"):
+        ts.minimize_loss(squared, (X, y), [0])
+    aligned = y.loc[X.index]
+    for target in aligned, aligned.to_numpy(), aligned.set_axis(X.index + 1):
+        assert ts.median_of_fits(slope, (X, target)).value == pytest.approx([2])
 
 
 def squared(w, X, y):

@@ -1,0 +1,122 @@
+"""Minimise a loss on one group of rows, whatever the scales of its parameters."""
+
+import bisect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from tailsafe.base.types import Floats
+from tailsafe.data.arrays import as_finite
+
+_TOL = 1e-9  # On the gradient, in units where the loss's curvature is about 1.
+_STALLED_TOL = 1e-3  # Accepted when rounding stops an optimiser short of the above.
+_EXPONENTS = range(-256, 256)  # A parameter's scale is 2 to one of these powers.
+
+# Steps for central differences, as fractions of a parameter's scale.
+_GRADIENT_STEP = 1e-4
+_HESSIAN_STEP = 1e-2
+_LEAST_STEP = 1e-9  # As a fraction of the parameter itself. Less could be lost in rounding.
+
+_PREFIXES_WITH_HESSIAN = ("newton", "dogleg", "trust")
+_METHODS_WITHOUT_GRADIENT = ("nelder-mead", "powell", "cobyla", "cobyqa")
+
+
+class _Scales(NamedTuple):
+    """For each parameter, a step over which the loss's second difference is about `loss`."""
+
+    parameters: Floats
+    loss: float
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A loss, its derivatives if they are known, and how to search for its minimum."""
+
+    loss: Callable[..., Any]
+    gradient: Callable[..., Any] | None
+    hessian: Callable[..., Any] | None
+    start: Floats
+    optimizer: str
+
+    @np.errstate(all="ignore")  # A search may try points where the loss overflows.
+    def minimiser(self, *group: Any) -> Floats:
+        """Optimise in each parameter's own units, so that the columns' scales do not matter."""
+        as_finite([self._mean_loss(self.start, *group)], "the loss at x0")
+        scales = self._scales(self.start, *group)
+        steps = scales.parameters
+
+        def unscaled(z: Floats) -> Floats:
+            return self.start + steps * z
+
+        def scaled_loss(z: Floats) -> Any:
+            return self._mean_loss(unscaled(z), *group) / scales.loss
+
+        def scaled_gradient(z: Floats) -> Floats:
+            return self._mean_gradient(unscaled(z), steps, *group) * steps / scales.loss
+
+        def scaled_hessian(z: Floats) -> Floats:
+            return self.mean_hessian(unscaled(z), *group) * steps * steps[:, None] / scales.loss
+
+        method = self.optimizer.lower()
+        derivatives = {}
+        if method not in _METHODS_WITHOUT_GRADIENT:
+            derivatives["jac"] = scaled_gradient
+        if method.startswith(_PREFIXES_WITH_HESSIAN):
+            derivatives["hess"] = scaled_hessian
+        origin = np.zeros(len(steps))
+        result = optimize.minimize(scaled_loss, origin, method=method, tol=_TOL, **derivatives)
+        has_converged = np.abs(scaled_gradient(result.x)).max() <= _STALLED_TOL
+        if not has_converged:
+            raise ArithmeticError(f"{self.optimizer} did not converge: {result.message}")
+        return unscaled(result.x)
+
+    def mean_hessian(self, w: Floats, *group: Any) -> Floats:
+        if self.hessian is None:
+            with np.errstate(all="ignore"):
+                steps = self._scales(w, *group).parameters
+                return _central_differences(
+                    lambda v: self._mean_gradient(v, steps, *group), w, _HESSIAN_STEP * steps
+                )
+        by_row = np.reshape(self.hessian(w, *group), (-1, len(w), len(w)))
+        return np.asarray(by_row.mean(axis=0))
+
+    def _mean_gradient(self, w: Floats, steps: Floats, *group: Any) -> Floats:
+        if self.gradient is None:
+            return _central_differences(
+                lambda v: self._mean_loss(v, *group), w, _GRADIENT_STEP * steps
+            )
+        by_row = np.reshape(self.gradient(w, *group), (-1, len(w)))
+        return np.asarray(by_row.mean(axis=0))
+
+    def _mean_loss(self, w: Floats, *group: Any) -> Any:
+        return np.mean(self.loss(w, *group))
+
+    def _scales(self, w: Floats, *group: Any) -> _Scales:
+        """For each parameter, a step that bends the loss by about a hundredth of its size."""
+        loss_here = self._mean_loss(w, *group)
+        loss_scale = abs(loss_here) / 100 or 1.0
+
+        def scale_along(axis: Floats) -> float:
+            def is_long_enough(exponent: int) -> bool:
+                step = axis * 2.0**exponent
+                ahead = self._mean_loss(w + step, *group)
+                behind = self._mean_loss(w - step, *group)
+                is_flat = ahead + behind - 2 * loss_here < loss_scale  # False on overflow.
+                return not is_flat
+
+            first_long_enough = bisect.bisect(_EXPONENTS[:-1], False, key=is_long_enough)
+            return 2.0 ** _EXPONENTS[first_long_enough]
+
+        steps = np.array([scale_along(axis) for axis in np.eye(len(w))])
+        return _Scales(parameters=steps, loss=float(loss_scale))
+
+
+def _central_differences(function: Callable[[Floats], Any], w: Floats, steps: Floats) -> Floats:
+    steps = np.maximum(steps, _LEAST_STEP * np.abs(w))
+    derivatives = []
+    for length, step in zip(steps, np.diag(steps), strict=True):
+        derivatives.append((function(w + step) - function(w - step)) / (2 * length))
+    return np.array(derivatives)
