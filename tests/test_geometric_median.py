@@ -28,9 +28,9 @@ def clouds(draw):
         points = points.round()
     elif shape == "twins":
         points = np.vstack([points, points + 1e-6 * rng.normal(size=(k, d))])
-    return points, rng.exponential(size=len(points)) if draw(st.booleans()) else np.ones(
-        len(points)
-    )
+    if draw(st.booleans()):
+        return points, rng.exponential(size=len(points))
+    return points, np.ones(len(points))
 
 
 def assert_optimal(points, weights, p):

@@ -15,6 +15,7 @@ from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 
 import tailsafe as ts
+from tailsafe.base.errors import InputError
 from tailsafe.bounds import approximation_factor, best_possible_factor
 
 
@@ -218,5 +219,5 @@ def test_memory_is_linear(rng):
     ],
 )
 def test_bad_input(candidates, options, message):
-    with pytest.raises((ValueError, TypeError), match=re.escape(message)):
+    with pytest.raises((InputError, TypeError), match=re.escape(message)):
         ts.select(candidates, **options)

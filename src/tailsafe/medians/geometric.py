@@ -9,9 +9,11 @@ import numpy as np
 from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
-from tailsafe.data.arrays import as_finite, as_numbers, require_values
+from tailsafe.data.arrays import as_finite, as_numbers, require_finite, require_values
 from tailsafe.kernels.jit import read_only
 from tailsafe.kernels.weiszfeld import Solution, euclidean_median
+
+_NO_ANCHOR = -1  # In a `Solution` whose offset is the answer itself.
 
 
 def geometric_median(
@@ -32,6 +34,16 @@ def geometric_median(
         weights: One for each point, at least 0. Repeated points count repeatedly.
         norm: A finite `p` of at least 1 for the l_p norm, or a positive definite matrix `M` for the
             Mahalanobis norm `sqrt(v @ M @ v)`.
+        tol: How far the cost may exceed the least, as a fraction of it.
+        max_iter: The most steps to take.
+
+    Returns:
+        An array with the shape of one point.
+
+    Raises:
+        ValueError: If there are no points or one is not finite, if the weights do not suit them,
+            or if an option is out of range.
+        TypeError: If `points` holds anything but numbers, or an option has the wrong type.
 
     Examples:
         >>> geometric_median([[0, 0], [0, 0], [0, 0], [3, 4], [6, 8]])
@@ -41,43 +53,60 @@ def geometric_median(
     """
     array = as_numbers(points, "points")
     require_values(array.size if array.ndim else 0, "points")
-    tol, max_iter = checks.positive("tol", tol), checks.whole("max_iter", max_iter)
+    tol = checks.positive("tol", tol)
+    max_iter = checks.whole("max_iter", max_iter)
     rows = np.ascontiguousarray(array, np.float64).reshape(len(array), -1)
     if weights is None:
         shares = np.full(len(rows), 1 / len(rows))
     else:
         shares = _shares(weights, len(rows))
-        if not shares.all():
-            rows, shares = as_finite(rows, "points")[shares > 0], shares[shares > 0]
-    anchor, offset, gap = _solve(rows, shares, norm, tol, max_iter)
-    if math.isnan(gap):
-        as_finite(array, "points")
+        has_weight = shares > 0
+        if not has_weight.all():
+            require_finite(rows, "points")
+            rows = rows[has_weight]
+            shares = shares[has_weight]
+
+    solution = _solve(rows, shares, norm, tol, max_iter)
+    if math.isnan(solution.gap):
+        require_finite(array, "points")  # Checked only now, to save a pass over good points.
         raise InputError("points are too far apart, or too close together, for float64 distances")
-    if gap > tol:
+    if solution.gap > tol:
         message = (
-            f"geometric_median stopped after {max_iter} steps with a relative gap of {gap:.2g}"
+            f"geometric_median stopped after {max_iter} steps with a relative gap of "
+            f"{solution.gap:.2g}; raise max_iter or tol"
         )
-        warnings.warn(f"{message}; raise max_iter or tol", RuntimeWarning, stacklevel=2)
-    median: Floats = offset if anchor < 0 else rows[anchor] + offset
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    median = solution.offset
+    if solution.anchor != _NO_ANCHOR:
+        median = rows[solution.anchor] + solution.offset
     return median.reshape(array.shape[1:])
 
 
 def _solve(rows: Floats, shares: Floats, norm: Any, tol: float, max_iter: int) -> Solution:
-    """An anchor of -1 means that the offset is the answer itself."""
     if not np.isscalar(norm):
-        root = norm_root(norm, rows.shape[1])
-        anchor, offset, gap = _solve(as_finite(rows, "points") @ root, shares, 2, tol, max_iter)
-        return Solution(anchor, np.asarray(np.linalg.solve(root.T, offset), float), gap)
-    if (p := checks.real("norm", norm)) < 1:
+        return _mahalanobis_median(rows, shares, norm, tol, max_iter)
+    p = checks.real("norm", norm)
+    if p < 1:
         raise InputError(f"norm must be at least 1, or a matrix, got {norm!r}")
     if p == 2 and rows.shape[1] > 1:
         return euclidean_median(read_only(rows), shares, tol, max_iter)
-    from tailsafe.medians.lp_median import coordinate_median, lp_median
+    from tailsafe.medians.lp_median import coordinate_median, lp_median  # It loads SciPy.
 
-    as_finite(rows, "points")
+    require_finite(rows, "points")
     if p == 1 or rows.shape[1] == 1:
-        return Solution(-1, coordinate_median(rows, shares), 0.0)
+        return Solution(anchor=_NO_ANCHOR, offset=coordinate_median(rows, shares), gap=0.0)
     return lp_median(rows, shares, p, tol, max_iter)
+
+
+def _mahalanobis_median(
+    rows: Floats, shares: Floats, matrix: Any, tol: float, max_iter: int
+) -> Solution:
+    """Solve in the basis where the norm is Euclidean, and change back."""
+    root = norm_root(matrix, rows.shape[1])
+    require_finite(rows, "points")
+    solution = _solve(rows @ root, shares, norm=2, tol=tol, max_iter=max_iter)
+    offset = np.linalg.solve(root.T, solution.offset)
+    return solution._replace(offset=np.asarray(offset, np.float64))
 
 
 def norm_root(matrix: Any, size: int) -> Floats:
@@ -97,6 +126,6 @@ def _shares(weights: Any, count: int) -> Floats:
         raise InputError(f"there are {count:,} points but {len(array):,} weights")
     if array.min() < 0 or array.max() == 0:
         raise InputError(f"weights must be at least 0, and not all 0, got {array.min()}")
-    array = array / array.max()
+    array = array / array.max()  # So that their sum cannot overflow.
     shares: Floats = array / array.sum()
     return shares

@@ -10,6 +10,8 @@ from tailsafe.base.types import Floats
 Rule: TypeAlias = Literal["median-distance", "sum-of-distances"]
 RULES = ("median-distance", "sum-of-distances")
 
+_ROUNDING = 1e-13  # Sums within this fraction of each other are tied.
+
 
 def majority_radii(distances: Floats, absent: int = 0) -> Floats:
     """For each row, the least radius that holds more than half of the candidates.
@@ -17,7 +19,7 @@ def majority_radii(distances: Floats, absent: int = 0) -> Floats:
     `absent` more candidates count as infinitely far away.
     """
     rank = (distances.shape[1] + absent) // 2
-    return np.partition(distances, rank, axis=1)[:, rank].copy()
+    return np.partition(distances, rank, axis=1)[:, rank].copy()  # A view would hold the block.
 
 
 def choose(
@@ -28,11 +30,16 @@ def choose(
     With exact distances this is Algorithm 2. With a noisy function for each column it is
     Algorithm 3, and Algorithm 4 is the case where those are the groups' own quadratic forms.
     """
+    radii_by_block = []
+    sums_by_block = []
     with np.errstate(over="ignore"):
-        scores = [(majority_radii(block, absent), block.sum(axis=1)) for block in blocks]
-    radii, sums = (np.concatenate(column) for column in zip(*scores, strict=True))
+        for block in blocks:
+            radii_by_block.append(majority_radii(block, absent))
+            sums_by_block.append(block.sum(axis=1))
+    radii = np.concatenate(radii_by_block)
+    sums = np.concatenate(sums_by_block)
     if rule == "median-distance":
         return int(radii.argmin()), radii
     # One wild candidate can round all the sums to the same number, so ties go by radius.
-    tied = np.flatnonzero(sums * (1 - 1e-13) <= sums.min())
+    tied = np.flatnonzero(sums * (1 - _ROUNDING) <= sums.min())
     return int(tied[radii[tied].argmin()]), radii

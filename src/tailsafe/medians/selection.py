@@ -67,6 +67,14 @@ def select(
             candidates are within `eps` and have an oracle that is right within a factor of 2, the
             choice is within `9 eps`.
 
+    Returns:
+        A `Selection`: the chosen point, its position, and the radius that holds a majority.
+
+    Raises:
+        ValueError: If there are no candidates or over 100,000, if a distance is negative or NaN,
+            or if an option is unknown or conflicts with another.
+        TypeError: If `candidates` is not a sequence, or a named `metric` meets other than numbers.
+
     Examples:
         >>> select([1.0, 1.2, 0.9, 1.1, 250.0])
         Point 0 of 5 (radius 0.1): 1.0
@@ -80,30 +88,37 @@ def select(
         metric = pool
     if oracles is None:
         rows = distance_rows(points, pool, metric)
-    elif not isinstance(metric, str) or metric != "euclidean":
+    else:
+        _check_options_for_oracles(metric, rule)
+        oracles = list(oracles)
+        if len(oracles) != len(pool) or not all(map(callable, oracles)):
+            found = reprlib.repr(oracles)
+            raise InputError(f"oracles must hold {len(pool)} functions, got {found}")
+        rows = oracle_rows(points, oracles)
+    index, radii = choose(rows, rule)
+    return Selection(index=index, value=points[index], radius=float(radii[index]), radii=radii)
+
+
+def _check_options_for_oracles(metric: Distance, rule: Rule) -> None:
+    is_default_metric = isinstance(metric, str) and metric == "euclidean"
+    if not is_default_metric:
         raise InputError("give metric or oracles, not both")
-    elif rule != "median-distance":
+    if rule != "median-distance":
         raise InputError(
             f"oracles cannot be used with rule={rule!r}: one bad oracle would decide it"
         )
-    elif len(oracles := list(oracles)) != len(pool) or not all(map(callable, oracles)):
-        raise InputError(f"oracles must hold {len(pool)} functions, got {reprlib.repr(oracles)}")
-    else:
-        rows = oracle_rows(points, oracles)
-    index, radii = choose(rows, rule)
-    return Selection(index, points[index], float(radii[index]), radii)
 
 
 def _sequence(items: Any, name: str) -> Any:
+    """The points as an array or a list."""
     refuse_dask(items, name)
-    if isinstance(items, str | Mapping) or not (
-        isinstance(items, Iterable) or hasattr(items, "__array__")
-    ):
+    is_array_like = hasattr(items, "__array__")
+    is_collection = is_array_like or isinstance(items, Iterable)
+    if not is_collection or isinstance(items, str | Mapping):
         raise TypeError(f"{name} must be a sequence, got {reprlib.repr(items)}")
     sequence: Any
-    # Iterating over a frame would give its columns.
-    if hasattr(items, "__array__"):
-        sequence = items if isinstance(items, np.ndarray) else np.asarray(items)
+    if is_array_like:  # Iterating over a frame would give its columns.
+        sequence = np.asanyarray(items)
     else:
         sequence = list(itertools.islice(items, MOST_CANDIDATES + 1))
     if not 0 < len(sequence) <= MOST_CANDIDATES:
