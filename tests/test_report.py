@@ -12,6 +12,7 @@ from scipy import signal
 import tailsafe as ts
 from tailsafe.diagnostics import profile
 from tailsafe.summaries import sources
+from tailsafe.summaries.array_sources import vector_source
 
 
 @pytest.mark.parametrize("n", [12, 100, 3000])
@@ -54,6 +55,7 @@ def test_blocks_change_nothing(rng, monkeypatch):
     whole = ts.diagnose(x)
     assert whole.dominant_rows == (4000, 10)
     monkeypatch.setattr(sources, "BLOCK_CELLS", 300)
+    assert len(list(vector_source(x, "x"))) > 1
     assert ts.diagnose(x).findings == whole.findings
 
 
@@ -66,13 +68,14 @@ def test_any_column_can_be_diagnosed(values, copies):
 
 @pytest.mark.parametrize("sample_size", [10**6, 20_000])
 def test_backtest_tells_when_the_tool_is_needed(rng, monkeypatch, sample_size):
-    monkeypatch.setattr(profile, "_SAMPLE", sample_size)
+    monkeypatch.setattr(profile, "_SAMPLE_SIZE", sample_size)
     x = rng.lognormal(0, 2, 100_000)
     skewed, normal = ts.backtest(x, runs=400), ts.backtest(rng.normal(size=50_000), n=200, runs=400)
     assert skewed.true_mean == pytest.approx(x.mean(), rel=0.03)
     assert skewed.scores["tailsafe"].coverage > 0.94 > skewed.scores["t-interval"].coverage > 0.5
     assert skewed.scores["99% cap"].bias < -1
-    assert ("misses" in repr(skewed), "holds its level" in repr(normal)) == (True, True)
+    assert "misses" in repr(skewed)
+    assert "holds its level" in repr(normal)
 
 
 @pytest.fixture

@@ -1,11 +1,17 @@
 """`tailsafe check`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import tailsafe as ts
 from tailsafe.cli import options
+
+if TYPE_CHECKING:
+    from tailsafe.base.types import Ints
+
+_LEAST_N = 2  # The backtest's default sample size is the column's, within these limits.
+_MOST_N = 2000
 
 
 @options.with_shared_options
@@ -25,29 +31,31 @@ def check(
     from tailsafe.cli import printing
     from tailsafe.cli.reading import open_reader, protect
     from tailsafe.diagnostics.diagnosis import diagnosis_of
-    from tailsafe.diagnostics.profile import profile
+    from tailsafe.diagnostics.profile import profile_of
 
     paths, column = options.files_and_column(inputs)
     protect(paths, plot)
     with open_reader(paths, reading, numbers=[column]) as reader:
         source = reader.source(repeatable=True)
 
-    def name_rows(positions: Any) -> list[str]:
+    def name_rows(positions: "Ints") -> list[str]:
         places = reader.locate(source, positions)
-        return [
-            f"row {row}" + f" of {text.printable(file)}" * (len(paths) > 1) for file, row in places
-        ]
+        if len(paths) == 1:
+            return [f"row {row}" for _, row in places]
+        return [f"row {row} of {text.printable(path)}" for path, row in places]
 
-    found = profile(source.map(lambda table: table[column].to_numpy()))
-    diagnosis = diagnosis_of(found, name_rows)
-    backtest = ts.backtest(found, n=min(max(found.n, 2), 2000) if n is None else n)
+    profile = profile_of(source.map(lambda table: table[column].to_numpy()))
+    diagnosis = diagnosis_of(profile, name_rows)
+    if n is None:
+        n = min(max(profile.n, _LEAST_N), _MOST_N)
+    backtest = ts.backtest(profile, n=n)
     if json:
-        rows = [
-            row
-            for _, row in reader.locate(source, found.far_positions[: len(diagnosis.dominant_rows)])
-        ]
-        extra = {"dominant_rows": rows, "backtest": backtest.to_dict(), "notes": reader.notes()}
-        print(printing.json_line(diagnosis.to_dict() | extra))
+        dominant_positions = profile.farthest.positions[: len(diagnosis.dominant_rows)]
+        fields = diagnosis.to_dict()
+        fields["dominant_rows"] = [row for _, row in reader.locate(source, dominant_positions)]
+        fields["backtest"] = backtest.to_dict()
+        fields["notes"] = reader.notes()
+        print(printing.json_line(fields))
     else:
         print(diagnosis, backtest, sep="\n\n")
         printing.print_notes(reader.notes())

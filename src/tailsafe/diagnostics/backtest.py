@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,14 @@ from tailsafe.base import checks, text
 from tailsafe.base.results import Result
 from tailsafe.base.types import Floats, Seed
 from tailsafe.data.blocks import spans
-from tailsafe.diagnostics.profile import Profile, profile
+from tailsafe.diagnostics.profile import Profile, profile_of
 from tailsafe.intervals import quantiles
-from tailsafe.means.mean import mean
+from tailsafe.means.mean import MeanMethod, mean
 
+_MOST_N = 10**7
+_MOST_RUNS = 10**6
 _MOST_DRAWS = 10**9
+_COVERAGE_ERRORS = 2.5  # Coverage this many standard errors under its level is put down to chance.
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,7 +46,11 @@ class Backtest(Result):
     """Each method's `Score`, by name, on `runs` samples of `n` values from a column.
 
     Attributes:
+        n: Values in each sample.
+        runs: Samples drawn.
+        confidence_level: The level that every interval claims.
         true_mean: The column's own mean, which is the truth for its resamples.
+        scores: Each method's `coverage`, median `width`, `bias` and `error_99`.
     """
 
     n: int
@@ -53,26 +60,25 @@ class Backtest(Result):
     scores: dict[str, Score]
 
     def __repr__(self) -> str:
-        rows = [
-            [
-                name,
-                f"{s.coverage:.1%}",
-                *(f"{value:z.4g}" for value in (s.width, s.bias, s.error_99)),
-            ]
-            for name, s in self.scores.items()
-        ]
-        level, ordinary = self.confidence_level, self.scores["t-interval"].coverage
         head = (
             f"{self.runs:,} resamples of {self.n:,} values; true mean "
-            f"{text.number(self.true_mean)}, {text.percent(level)} intervals"
+            f"{text.number(self.true_mean)}, {text.percent(self.confidence_level)} intervals"
         )
-        suffices = ordinary >= level - 2.5 * math.sqrt(level * (1 - level) / self.runs)
-        verdict = (
-            "holds its level here" if suffices else f"misses {1 - ordinary:.1%} of the time here"
-        )
+        rows = []
+        for name, score in self.scores.items():
+            sizes = [f"{size:z.4g}" for size in (score.width, score.bias, score.error_99)]
+            rows.append([name, f"{score.coverage:.1%}", *sizes])
         table = text.table(["method", "coverage", "width", "bias", "99% error"], rows)
         caution = "A resample has no tail beyond the data, which flatters every method."
-        return "\n".join([head, *table, f"The t-interval {verdict}. {caution}"])
+        return "\n".join([head, *table, f"{self._t_interval_verdict()} {caution}"])
+
+    def _t_interval_verdict(self) -> str:
+        level = self.confidence_level
+        coverage = self.scores["t-interval"].coverage
+        standard_error = math.sqrt(level * (1 - level) / self.runs)
+        if coverage >= level - _COVERAGE_ERRORS * standard_error:
+            return "The t-interval holds its level here."
+        return f"The t-interval misses {1 - coverage:.1%} of the time here."
 
 
 def backtest(
@@ -84,68 +90,113 @@ def backtest(
     at each sample's 99th percentile. Above a million values, the population is the column's
     extremes and a sample of the rest.
 
+    Args:
+        x: An array, list or frame column. Missing values are skipped.
+        n: Values in each sample, drawn with replacement.
+        runs: Samples to draw. `n * runs` may be at most a billion.
+        confidence_level: From 0.5 to `1 - 1e-12`.
+        rng: The seed for drawing the samples.
+
+    Returns:
+        A `Backtest`, with each method's coverage, width and errors in `scores`.
+
+    Raises:
+        ValueError: If `x` has no values or an infinite one, or if an option is out of range.
+        TypeError: If `x` holds anything but numbers, or is an iterator: it is read twice.
+
     Examples:
         >>> scores = backtest(np.random.default_rng(0).lognormal(0, 2, 50_000)).scores
         >>> {name: score.coverage for name, score in scores.items()}
         {'tailsafe': 0.957, 'median of means': 0.934, 't-interval': 0.817, '99% cap': 0.019}
     """
-    delta, n = checks.error_rate(confidence_level), checks.whole("n", n, 2, 10**7)
-    runs = checks.whole("runs", runs, 1, min(_MOST_DRAWS // n, 10**6))
-    draw, truth = _population(profile(x), np.random.default_rng(checks.seed(rng)))
+    checks.error_rate(confidence_level)
+    n = checks.whole("n", n, 2, _MOST_N)
+    runs = checks.whole("runs", runs, 1, min(_MOST_DRAWS // n, _MOST_RUNS))
+    population = _population(profile_of(x), np.random.default_rng(checks.seed(rng)))
 
-    def ours(samples: Floats, **options: Any) -> Floats:
-        found = mean(samples, axis=1, confidence_level=confidence_level, **options)
-        return np.array([found.estimate, found.low, found.high])
-
-    def student(samples: Floats) -> Floats:
-        centre = samples.mean(axis=1)
-        radius = (
-            quantiles.student(np.array([n]), delta / 2) * samples.std(axis=1, ddof=1) / math.sqrt(n)
-        )
-        return np.array([centre, centre - radius, centre + radius])
-
-    methods: dict[str, Callable[[Floats], Floats]] = {
-        "tailsafe": ours,
-        "median of means": lambda samples: ours(samples, method="median-of-means"),
-        "t-interval": student,
-        "99% cap": lambda samples: student(
-            np.minimum(samples, np.quantile(samples, 0.99, axis=1, keepdims=True))
-        ),
-    }
+    batches: dict[str, list[_Intervals]] = {name: [] for name in _METHODS}
     with np.errstate(over="ignore", invalid="ignore"):
-        batches = (draw((span.stop - span.start, n)) for span in spans(runs, n))
-        limits = np.concatenate(
-            [[method(batch) for method in methods.values()] for batch in batches], axis=2
-        )
-        scores = {name: _score(found, truth) for name, found in zip(methods, limits, strict=True)}
-    return Backtest(n, runs, confidence_level, truth, scores)
+        for span in spans(runs, n):
+            samples = population.draw((span.stop - span.start, n))
+            for name, method in _METHODS.items():
+                batches[name].append(method(samples, confidence_level))
+        scores = {name: _score(batches[name], population.mean) for name in _METHODS}
+    return Backtest(
+        n=n, runs=runs, confidence_level=confidence_level, true_mean=population.mean, scores=scores
+    )
 
 
-def _population(
-    found: Profile, rng: np.random.Generator
-) -> tuple[Callable[[tuple[int, int]], Floats], float]:
-    """A way to draw from the column, and the mean of what it draws."""
-    extremes, plain = found.extremes, float(found.summary.plain_means()[0])
-    if len(found.sample) == found.n:
-        return lambda shape: rng.choice(found.sample, shape), plain
-    cut = max(round(found.summary.kept * len(found.sample) / found.n), 1)
-    bulk, share = found.sample[cut:-cut], len(extremes) / found.n
+class _Population(NamedTuple):
+    """A way to draw an array of a given shape from a column, and the mean of what it draws."""
+
+    draw: Callable[[tuple[int, int]], Floats]
+    mean: float
+
+
+def _population(profile: Profile, rng: np.random.Generator) -> _Population:
+    if len(profile.sample) == profile.n:
+        plain_mean = float(profile.summary.plain_means()[0])
+        return _Population(lambda shape: rng.choice(profile.sample, shape), plain_mean)
+
+    # The extremes are known exactly, so they replace the two ends of the sample.
+    extremes = profile.extremes
+    extreme_share = len(extremes) / profile.n
+    n_replaced = max(round(profile.summary.kept * len(profile.sample) / profile.n), 1)
+    bulk = profile.sample[n_replaced:-n_replaced]
 
     def draw(shape: tuple[int, int]) -> Floats:
-        return np.where(
-            rng.random(shape) < share, rng.choice(extremes, shape), rng.choice(bulk, shape)
-        )
+        is_extreme = rng.random(shape) < extreme_share
+        return np.where(is_extreme, rng.choice(extremes, shape), rng.choice(bulk, shape))
 
-    return draw, float(share * extremes.mean() + (1 - share) * bulk.mean())
+    mixed_mean = extreme_share * extremes.mean() + (1 - extreme_share) * bulk.mean()
+    return _Population(draw, float(mixed_mean))
 
 
-def _score(limits: Floats, truth: float) -> Score:
-    estimate, low, high = limits
-    errors = estimate - truth
-    covered = np.mean((low <= truth) & (truth <= high))
+class _Intervals(NamedTuple):
+    """An estimate and its limits for each row of samples."""
+
+    estimate: Floats
+    low: Floats
+    high: Floats
+
+
+def _tailsafe(samples: Floats, confidence_level: float, method: MeanMethod = "auto") -> _Intervals:
+    result = mean(samples, axis=1, confidence_level=confidence_level, method=method)
+    return _Intervals(result.estimate, result.low, result.high)
+
+
+def _median_of_means(samples: Floats, confidence_level: float) -> _Intervals:
+    return _tailsafe(samples, confidence_level, method="median-of-means")
+
+
+def _t_interval(samples: Floats, confidence_level: float) -> _Intervals:
+    n = samples.shape[1]
+    quantile = quantiles.student(np.array([n]), checks.error_rate(confidence_level) / 2)
+    centre = samples.mean(axis=1)
+    radius = quantile * samples.std(axis=1, ddof=1) / math.sqrt(n)
+    return _Intervals(centre, centre - radius, centre + radius)
+
+
+def _capped_t_interval(samples: Floats, confidence_level: float) -> _Intervals:
+    caps = np.quantile(samples, 0.99, axis=1, keepdims=True)
+    return _t_interval(np.minimum(samples, caps), confidence_level)
+
+
+_METHODS: dict[str, Callable[[Floats, float], _Intervals]] = {
+    "tailsafe": _tailsafe,
+    "median of means": _median_of_means,
+    "t-interval": _t_interval,
+    "99% cap": _capped_t_interval,
+}
+
+
+def _score(batches: list[_Intervals], true_mean: float) -> Score:
+    estimate, low, high = np.concatenate(batches, axis=1)
+    errors = estimate - true_mean
+    is_covered = (low <= true_mean) & (true_mean <= high)
     return Score(
-        *map(
-            float,
-            (covered, np.median(high - low), errors.mean(), np.quantile(np.abs(errors), 0.99)),
-        )
+        coverage=float(is_covered.mean()),
+        width=float(np.median(high - low)),
+        bias=float(errors.mean()),
+        error_99=float(np.quantile(np.abs(errors), 0.99)),
     )

@@ -11,7 +11,8 @@ from tailsafe.base import text
 from tailsafe.base.results import Result
 from tailsafe.base.types import Ints
 from tailsafe.diagnostics import findings
-from tailsafe.diagnostics.profile import Profile, profile
+from tailsafe.diagnostics.dominance import dominant_rows
+from tailsafe.diagnostics.profile import Profile, profile_of
 from tailsafe.diagnostics.tail import Tail, heavier_tail
 
 if TYPE_CHECKING:
@@ -46,26 +47,55 @@ class Diagnosis(Result):
     _tail: Tail
 
     def __repr__(self) -> str:
-        limits = f"[{self.tail_index_low:.2g}, {self.tail_index_high:.2g}]"
-        index = f"tail index {self.tail_index:.2g} {limits}"
         facts = f"{text.counted(self.n, 'value')}, {self.missing:,} missing, {self.zeros:,} zero"
+        if not math.isnan(self.tail_index):
+            limits = f"[{self.tail_index_low:.2g}, {self.tail_index_high:.2g}]"
+            facts += f"; tail index {self.tail_index:.2g} {limits}"
         lines = [f"- {sentence}" for sentence in self.findings.values()] or ["No findings."]
-        return "\n".join([facts if math.isnan(self.tail_index) else f"{facts}; {index}", *lines])
+        return "\n".join([facts, *lines])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the heavier tail on log-log axes. Needs the `plot` extra."""
+        """Draw the heavier tail on log-log axes.
+
+        Returns:
+            The axes drawn on: `ax`, or new ones.
+
+        Raises:
+            ImportError: If the `plot` extra is not installed.
+        """
         from tailsafe.plots.tail import draw_tail
 
         tail = self._tail
-        xlabel = f"Distance {'above' if tail.side > 0 else 'below'} {text.number(tail.origin)}"
-        xlabel = "Value" if tail.origin == 0 and tail.side > 0 else xlabel
-        return draw_tail(ax, tail.sizes, tail.shares, tail.estimate, tail.fitted, xlabel)
+        if not tail.is_upper:
+            xlabel = f"Distance below {text.number(tail.origin)}"
+        elif tail.origin != 0:
+            xlabel = f"Distance above {text.number(tail.origin)}"
+        else:
+            xlabel = "Value"
+        return draw_tail(
+            ax,
+            sizes=tail.sizes,
+            shares=tail.shares,
+            index=tail.index.estimate,
+            n_fitted=tail.n_fitted,
+            xlabel=xlabel,
+        )
 
 
 def diagnose(x: Any) -> Diagnosis:
     """Look for what would mislead an ordinary interval, or any interval, in a column.
 
     Give the values in their original order, since drift and correlation are read from it.
+
+    Args:
+        x: An array, list or frame column. Missing values are skipped and counted.
+
+    Returns:
+        A `Diagnosis`, whose `findings` are empty if nothing calls for care.
+
+    Raises:
+        ValueError: If `x` has no values, an infinite one, or more than one dimension.
+        TypeError: If `x` holds anything but numbers, or is an iterator: it is read twice.
 
     Examples:
         >>> import numpy as np
@@ -75,22 +105,31 @@ def diagnose(x: Any) -> Diagnosis:
         >>> list(found.findings), found.dominant_rows
         (['dominant rows'], (120,))
     """
-    return diagnosis_of(profile(x), lambda positions: [f"position {i}" for i in positions])
+    return diagnosis_of(profile_of(x), lambda positions: [f"position {i}" for i in positions])
 
 
 @np.errstate(over="ignore", invalid="ignore")  # Values near the largest float yield no finding.
-def diagnosis_of(found: Profile, name_rows: Callable[[Ints], list[str]]) -> Diagnosis:
-    tail, cap = heavier_tail(found), findings.cap(found)
-    positions, shares = findings.dominant_rows(found)
-    sentences = [
-        ("missing", findings.missing(found)),
-        ("zeros", findings.zeros(found)),
-        ("heavy tail", None if cap else findings.heavy_tail(tail)),  # A cap ends any tail.
-        ("dominant rows", findings.dominance(found, positions, shares, name_rows)),
-        ("cap", cap),
-        findings.order(found) or ("order", None),
-    ]
-    counts = found.n, int(found.summary.missing[0]), found.zeros
-    dominant = tuple(positions.tolist())
-    applying = {kind: sentence for kind, sentence in sentences if sentence}
-    return Diagnosis(*counts, tail.estimate, tail.low, tail.high, dominant, applying, tail)
+def diagnosis_of(profile: Profile, name_rows: Callable[[Ints], list[str]]) -> Diagnosis:
+    """`name_rows` turns positions in the column into the names that the findings use."""
+    tail = heavier_tail(profile)
+    dominant = dominant_rows(profile)
+    cap = findings.cap(profile)
+    sentences = {
+        "missing": findings.missing(profile),
+        "zeros": findings.zeros(profile),
+        "heavy tail": None if cap else findings.heavy_tail(tail),  # A cap ends any tail.
+        "dominant rows": findings.dominance(dominant, name_rows),
+        "cap": cap,
+        **findings.order(profile),
+    }
+    return Diagnosis(
+        n=profile.n,
+        missing=profile.missing,
+        zeros=profile.zeros,
+        tail_index=tail.index.estimate,
+        tail_index_low=tail.index.low,
+        tail_index_high=tail.index.high,
+        dominant_rows=() if dominant is None else tuple(dominant.positions.tolist()),
+        findings={kind: sentence for kind, sentence in sentences.items() if sentence},
+        _tail=tail,
+    )

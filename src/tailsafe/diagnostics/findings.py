@@ -11,132 +11,130 @@ from scipy import special
 
 from tailsafe.base import text
 from tailsafe.base.types import Ints
-from tailsafe.diagnostics.profile import STRETCHES, Profile
+from tailsafe.diagnostics.dominance import DominantRows
+from tailsafe.diagnostics.profile import Profile
+from tailsafe.diagnostics.row_order import STRETCHES
 from tailsafe.diagnostics.tail import Tail
-from tailsafe.kernels.sums import moments
 
-_LEVEL = 0.002
+_HEAVY_INDEX = 3  # Below this tail index, the skew is infinite.
+_INFINITE_VARIANCE_INDEX = 2
+_UNRELIABLE_MEAN_INDEX = 1.3
+
+_FEWEST_AT_CAP = 5
+_FEWEST_DISTINCT = 10  # With fewer distinct values, the maximum is just the top of a scale.
+_CAP_NEIGHBOURS = 5  # A cap is far more common than this many distinct values just below it:
+_CAP_RATIO = 4  # by this factor.
+
+_FEWEST_SORTED_STEPS = 8  # Sorted rows are no accident if the value changes this often,
+_FEWEST_SORTED_DIFFERING = 20  # or if this many differ from the most common value.
 _FEWEST_FOR_ORDER = 50  # Values off the most common one; with fewer, the tests on order misfire.
+_LEAST_VARIANCE = 1e-12  # Of values scaled to [-1, 1]. Less is only rounding.
+_LEAST_CORRELATION = 0.05
+_CORRELATION_ERRORS = 3.5  # Standard errors from 0.
+_DRIFT_LEVEL = 0.002
 
 
-def missing(found: Profile) -> str | None:
-    if not (count := int(found.summary.missing[0])):
+def missing(profile: Profile) -> str | None:
+    if profile.missing == 0:
         return None
+    share = profile.missing / (profile.missing + profile.n)
     return (
-        f"Skipped {text.counted(count, 'missing value')} ({count / (count + found.n):.1%}); "
+        f"Skipped {text.counted(profile.missing, 'missing value')} ({share:.1%}); "
         "if they mean that nothing happened, count them as 0."
     )
 
 
-def zeros(found: Profile) -> str | None:
-    if found.zeros < found.n / 10:
+def zeros(profile: Profile) -> str | None:
+    if profile.zeros < profile.n / 10:
         return None
     return (
-        f"{found.zeros / found.n:.1%} of the values are 0, so precision rests on the other "
-        f"{found.n - found.zeros:,}; keep the zeros, as the mean counts them."
+        f"{profile.zeros / profile.n:.1%} of the values are 0, so precision rests on the other "
+        f"{profile.n - profile.zeros:,}; keep the zeros, as the mean counts them."
     )
 
 
 def heavy_tail(tail: Tail) -> str | None:
-    if not tail.high < 3:
+    index = tail.index
+    if math.isnan(index.high) or index.high >= _HEAVY_INDEX:
         return None
-    opening = (
-        f"The {'upper' if tail.side > 0 else 'lower'} tail is heavy (index {tail.estimate:.2g})"
-    )
-    if tail.estimate < 1.3:
+    if index.estimate < _UNRELIABLE_MEAN_INDEX:
         advice = "so unseen values may carry much of the mean; even the far limit may fall short"
-    elif tail.estimate < 2:
+    elif index.estimate < _INFINITE_VARIANCE_INDEX:
         advice = "so the variance may be infinite; avoid the t-interval, and prefer moment to sigma"
     else:
         advice = "so the t-interval misses more often than it says; use tailsafe's"
-    return f"{opening}, {advice}."
+    side = "upper" if tail.is_upper else "lower"
+    return f"The {side} tail is heavy (index {index.estimate:.2g}), {advice}."
 
 
-def dominant_rows(found: Profile) -> tuple[Ints, str]:
-    """The rows that carry the variance or the total and are far past normal, and their shares."""
-    extremes, bulk = found.summary.parts()
-    n, mean, std, _ = moments(extremes, bulk)
-    if n < 10 or not 0 < std < math.inf:
-        return found.far_positions[:0], ""
-    variance_shares = ((found.far_values / 2 - mean / 2) / std * 2) ** 2 / (n - 1)
-    has_total = extremes[0] >= 0 or extremes[-1] <= 0
-    total_shares = (
-        found.far_values / n / mean if has_total and mean else np.zeros(len(variance_shares))
-    )
-    count = 0
-    for j, value in enumerate(found.far_values[: int(n) // 5], 1):
-        above = np.count_nonzero(found.far_values[:j] > mean)
-        rest = moments(extremes[j - above : len(extremes) - above], bulk)
-        limit = max(6.0, -special.stdtrit(rest.n - 1, _LEVEL / 10 / n)) * rest.std
-        if abs(value - rest.mean) > limit and (
-            variance_shares[j - 1] >= 0.1 or total_shares[j - 1] >= 0.05
-        ):
-            count = j
-    total = f" and {total_shares[:count].sum():.1%} of the total" if has_total else ""
-    return found.far_positions[
-        :count
-    ], f"{variance_shares[:count].sum():.0%} of the variance{total}"
-
-
-def dominance(
-    found: Profile, positions: Ints, shares: str, name_rows: Callable[[Ints], list[str]]
-) -> str | None:
-    if not len(positions):
+def dominance(rows: DominantRows | None, name_rows: Callable[[Ints], list[str]]) -> str | None:
+    if rows is None:
         return None
-    named = ", ".join(
-        f"{name} ({text.number(v)})"
-        for name, v in zip(name_rows(positions), found.far_values, strict=False)
+    names = name_rows(rows.positions)
+    listed = ", ".join(
+        f"{name} ({text.number(value)})" for name, value in zip(names, rows.values, strict=True)
     )
-    verb, them = ("holds", "it is") if len(positions) == 1 else ("hold", "they are")
-    advice = f"check that {them} real, and if not, set outliers"
-    return f"{named[0].upper()}{named[1:]} {verb} {shares}; {advice}."
+    subject = listed[0].upper() + listed[1:]  # `capitalize` would lower a file's name.
+    shares = f"{rows.variance_share:.0%} of the variance"
+    if rows.total_share is not None:
+        shares += f" and {rows.total_share:.1%} of the total"
+    if len(names) == 1:
+        return f"{subject} holds {shares}; check that it is real, and if not, set outliers."
+    return f"{subject} hold {shares}; check that they are real, and if not, set outliers."
 
 
-def cap(found: Profile) -> str | None:
-    maximum = found.extremes[-1]
-    is_exact = found.at_maximum < found.summary.kept / 2
-    values = found.extremes[-found.summary.kept :] if is_exact else found.sample
-    counts = np.unique(values[values < maximum], return_counts=True)[1]
-    if len(counts) < 10 or found.at_maximum < max(
-        5, 4 * counts[-5:].mean() * (1 if is_exact else found.n / len(values))
-    ):
+def cap(profile: Profile) -> str | None:
+    maximum = profile.extremes[-1]
+    kept = profile.summary.kept
+    if profile.at_maximum < kept / 2:
+        values = profile.extremes[-kept:]
+        rows_per_value = 1.0
+    else:  # The maximum crowds its neighbours out of the extremes.
+        values = profile.sample
+        rows_per_value = profile.n / len(values)
+    _, counts = np.unique(values[values < maximum], return_counts=True)
+    if len(counts) < _FEWEST_DISTINCT:
+        return None
+    usual_count = counts[-_CAP_NEIGHBOURS:].mean() * rows_per_value
+    if profile.at_maximum < max(_FEWEST_AT_CAP, _CAP_RATIO * usual_count):
         return None
     return (
-        f"{found.at_maximum:,} values equal the maximum, {text.number(maximum)}, which looks like "
-        "a cap; get the uncapped values, or report this as a capped mean."
+        f"{profile.at_maximum:,} values equal the maximum, {text.number(maximum)}, which looks "
+        "like a cap; get the uncapped values, or report this as a capped mean."
     )
 
 
-def order(found: Profile) -> tuple[str, str] | None:
-    """The kind of dependence on row order, and its sentence."""
-    if min(found.rises, found.falls) == 0 and (
-        found.rises + found.falls >= 8 or min(found.differing, found.n / 4) >= 20
-    ):
-        return (
-            "sorted",
-            "The rows are sorted by value; one look is fine, but shuffle them before watching.",
-        )
-    centre = found.stretch_sums.sum() / found.n
-    variance = found.squares / found.n - centre**2
-    if found.differing < _FEWEST_FOR_ORDER or variance < 1e-12:
-        return None
-    between = (
-        found.stretch_counts * (found.stretch_sums / found.stretch_counts - centre) ** 2
-    ).sum() / variance
-    correlation = (found.lag_products / (found.n - 1) - centre**2) / variance
-    is_correlated = abs(correlation) > max(0.05, 3.5 / math.sqrt(found.n))
-    # Correlated neighbours alone would spread the stretches by this factor.
-    inflation = (
-        (1 + correlation) / max(1 - correlation, 1e-9) if is_correlated and correlation > 0 else 1
-    )
-    if special.chdtrc(STRETCHES - 1, between / inflation) < _LEVEL:
-        return "drift", (
+def order(profile: Profile) -> dict[str, str]:
+    """At most one kind of dependence on row order, with its sentence."""
+    if _is_sorted(profile):
+        advice = "one look is fine, but shuffle them before watching"
+        return {"sorted": f"The rows are sorted by value; {advice}."}
+    if profile.differing < _FEWEST_FOR_ORDER or profile.order.variance() < _LEAST_VARIANCE:
+        return {}
+    correlation = profile.order.autocorrelation()
+    threshold = max(_LEAST_CORRELATION, _CORRELATION_ERRORS / math.sqrt(profile.n))
+    statistic = profile.order.drift_statistic()
+    if correlation > threshold:
+        # Correlated neighbours alone would spread the stretches by this factor.
+        statistic /= (1 + correlation) / max(1 - correlation, 1e-9)
+    if special.chdtrc(STRETCHES - 1, statistic) < _DRIFT_LEVEL:
+        sentence = (
             "The mean changes from one part of the rows to another, so an interval describes only "
             "this mixture; estimate each period or segment on its own."
         )
-    if is_correlated:
-        return "autocorrelation", (
+        return {"drift": sentence}
+    if abs(correlation) > threshold:
+        sentence = (
             f"Neighbouring rows are correlated ({correlation:.2f}), and intervals assume that "
             "they are not; if rows share a user or a period, name it as the unit."
         )
-    return None
+        return {"autocorrelation": sentence}
+    return {}
+
+
+def _is_sorted(profile: Profile) -> bool:
+    if profile.order.rises and profile.order.falls:
+        return False
+    steps = profile.order.rises + profile.order.falls
+    differing = min(profile.differing, profile.n / 4)
+    return steps >= _FEWEST_SORTED_STEPS or differing >= _FEWEST_SORTED_DIFFERING

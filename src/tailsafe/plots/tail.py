@@ -12,16 +12,18 @@ if TYPE_CHECKING:
 
 
 def draw_tail(
-    ax: "Axes | None", sizes: Floats, shares: Floats, index: float, fitted: int, xlabel: str
+    ax: "Axes | None", *, sizes: Floats, shares: Floats, index: float, n_fitted: int, xlabel: str
 ) -> "Axes":
-    """`shares` of the values reach the falling `sizes`, whose first `fitted` gave `index`."""
+    """Draw the share of values that reach each size, and the power law with this tail index.
+
+    The sizes are in falling order. The line spans the first `n_fitted`, which gave the index.
+    """
     ax = axes(ax)
     ax.set(xscale="log", yscale="log", xlabel=xlabel, ylabel="Share of values at least this large")
     ax.plot(sizes, shares, ".", markersize=4, label="data")
     if np.isfinite(index):
-        ends = shares[[fitted, 0]]
-        ax.plot(
-            sizes[fitted] * (ends / ends[0]) ** (-1 / index), ends, label=f"tail index {index:.2g}"
-        )
+        end_shares = shares[[n_fitted, 0]]
+        end_sizes = sizes[n_fitted] * (end_shares / shares[n_fitted]) ** (-1 / index)
+        ax.plot(end_sizes, end_shares, label=f"tail index {index:.2g}")
     ax.legend(frameon=False)
     return ax
