@@ -2,6 +2,7 @@ import contextlib
 import gzip
 import io
 import json
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -12,8 +13,10 @@ from helpers import finite
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tailsafe.base.errors import InputError
 from tailsafe.files import chunks
-from tailsafe.files.cells import LONGEST_LINE, FileError, ReadOptions
+from tailsafe.files.cells import LONGEST_LINE, ReadOptions
+from tailsafe.files.errors import FileError
 from tailsafe.files.export import write_table
 from tailsafe.files.numbers import NumberColumn
 from tailsafe.files.reader import Reader
@@ -199,15 +202,54 @@ def test_faults_without_a_column_name(write, content, message):
     [
         (gzip.compress(CLEAN.encode() + b"5,1\n" * 999)[:-12], "data.csv.gz", "truncated"),
         (b"PAR1", "data.parquet", "Parquet"),
+        (b"PAR1\xff\xff\xff\xff\x04\0\0\0PAR1", "data.parquet", "cannot be read as Parquet"),
         (b"text", "data.xlsx", "not an xlsx"),
         (b'{"amount": 1}\n{"amount', "data.jsonl", "row 2 is not a line of JSON"),
         (b'{"price": 1}\n', "data.jsonl", "the columns are 'price'"),
+        (b'{"amount": 1}\n{"amount": "\\ud83d"}', "data.jsonl", "row 2 holds .* half of a char"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_damaged_files(write, content, name, message):
     with pytest.raises(FileError, match=message):
         values(write(content, name))
+
+
+@pytest.mark.parametrize(
+    ("part", "old", "new"),
+    [
+        ("xl/worksheets/sheet1.xml", b"</sheetData>", b""),
+        ("xl/worksheets/sheet1.xml", b"<v>7</v>", b"<v>seven</v>"),
+        ("xl/workbook.xml", b'sheetId="1"', b'sheetId="one"'),
+    ],
+)
+def test_a_workbook_damaged_inside(write, part, old, new):
+    sound = zipfile.ZipFile(io.BytesIO(workbook(data=[["amount"], [7]])))
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as damaged:
+        for name in sound.namelist():
+            content = sound.read(name)
+            damaged.writestr(name, content.replace(old, new) if name == part else content)
+    with pytest.raises(FileError, match="not an xlsx"):
+        values(write(data.getvalue(), "data.xlsx"))
+
+
+def test_parquet_text_that_is_not_utf8(tmp_path):
+    latin = pa.array([b"caf\xe9"]).view(pa.string())
+    pq.write_table(pa.table({"amount": [1], "arm": latin}), tmp_path / "data.parquet")
+    with pytest.raises(FileError, match="UTF8"):
+        read(tmp_path / "data.parquet", labels=["arm"])
+
+
+def test_an_open_quote_above_the_header_is_refused(write):
+    with pytest.raises(FileError, match="open quote"):
+        values(write('"' + ("x" * (LONGEST_LINE // 2) + "\n") * 3))
+
+
+@pytest.mark.parametrize("encoding", ["utf-9", "hex", "undefined"])
+def test_an_unknown_encoding_is_refused(encoding):
+    with pytest.raises(InputError, match="not a text encoding"):
+        ReadOptions(encoding=encoding)
 
 
 def test_a_line_past_the_limit_is_refused(write):
@@ -254,12 +296,17 @@ def test_grouped_numbers_read_back(cents, marks):
 
 
 @given(st.lists(st.text("0123456789.,-+eE$() _xn", max_size=7), min_size=1, max_size=3))
-def test_any_cell_is_refused_or_agrees_with_python(cells):
+def test_any_cell_agrees_with_python_or_raises_only_our_error(cells):
     for cell in cells:
-        with contextlib.suppress(FileError):
-            [number] = convert([cell])
-            with contextlib.suppress(ValueError):
-                assert number == float(cell.replace("_", "?"))
+        try:
+            expected = float(cell.replace("_", "?"))  # Python alone reads 1_000.
+        except ValueError:
+            expected = None
+        if expected is not None and np.isfinite(expected):
+            assert convert([cell]).tolist() == [expected]
+        else:
+            with contextlib.suppress(FileError):
+                assert not np.isinf(convert([cell])).any()
 
 
 def test_exported_labels_stay_text(tmp_path):

@@ -1,9 +1,10 @@
 """What every format is read into: the wanted columns as they stand, with their row numbers."""
 
+import datetime
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,8 @@ from tailsafe.base.types import Array, Ints
 
 LONGEST_LINE = 2**24  # Characters in a line, or in a quoted cell.
 BATCH_ROWS = 2**16  # For formats that are read a row at a time.
+
+NumberedRow: TypeAlias = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -30,16 +33,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         try:
             "a".encode(self.encoding)
-        except LookupError as error:
+        except (LookupError, UnicodeError) as error:
             raise InputError(f"--encoding {self.encoding!r} is not a text encoding") from error
-
-
-class FileError(InputError):
-    """A file cannot be read without guessing. `row` is where, if the fault is in one row."""
-
-    def __init__(self, problem: str, row: int | None = None) -> None:
-        super().__init__(problem if row is None else f"row {row}{problem}")
-        self.row = row
 
 
 @dataclass(frozen=True)
@@ -56,13 +51,21 @@ class Cells:
 
     def where(self, keep: Array) -> "Cells":
         mask = pa.array(keep)
+        columns = [column.filter(mask) for column in self.columns]
         captions = None if self.captions is None else self.captions.filter(mask)
-        return Cells(
-            [c.filter(mask) for c in self.columns], self.rows[keep], self.delimiter, captions
-        )
+        return Cells(columns, self.rows[keep], delimiter=self.delimiter, captions=captions)
 
 
-def batched(records: Iterable[tuple[int, list[str]]]) -> Iterator[Cells]:
+def cell_text(value: object, options: ReadOptions) -> str:
+    """A typed value as a CSV file would spell it, so that one rule converts every format."""
+    if isinstance(value, float):
+        return repr(value).replace(".", options.decimal or ".")
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else str(value)
+
+
+def batched(records: Iterable[NumberedRow]) -> Iterator[Cells]:
     """Gather rows, each with its number, into batches."""
     records = iter(records)
     while batch := list(itertools.islice(records, BATCH_ROWS)):

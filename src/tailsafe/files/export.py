@@ -14,26 +14,36 @@ from tailsafe.base.errors import InputError
 # A spreadsheet runs a cell that starts like this, unless it is just a number.
 _FORMULA = r"^\s*[=+\-@]"
 _NUMBER = r"^[-+]?\d+(\.\d+)?$"
+_CONTROL_CHARACTER = r"\p{Cc}"
 
 
 def write_table(table: pa.Table, path: Path) -> None:
     suffix = path.suffix.lower()
-    if suffix not in (".csv", ".parquet", ".pq"):
-        raise InputError(f"--output must end in .csv or .parquet, got {path.name!r}")
-    if suffix != ".csv":
+    if suffix == ".csv":
+        inert_table = _inert_table(table)
+        write_atomically(path, lambda draft: pyarrow.csv.write_csv(inert_table, draft))
+    elif suffix in (".parquet", ".pq"):
         write_atomically(path, lambda draft: pyarrow.parquet.write_table(table, draft))
-        return
+    else:
+        raise InputError(f"--output must end in .csv or .parquet, got {path.name!r}")
+
+
+def _inert_table(table: pa.Table) -> pa.Table:
     names = _inert(pa.array(table.column_names)).to_pylist()
-    columns = [
-        _inert(c) if c.type in (pa.string(), pa.large_string()) else c for c in table.columns
-    ]
-    write_atomically(path, lambda draft: pyarrow.csv.write_csv(pa.table(columns, names), draft))
+    columns = []
+    for column in table.columns:
+        is_text = column.type in (pa.string(), pa.large_string())
+        columns.append(_inert(column) if is_text else column)
+    return pa.table(columns, names)
 
 
 def _inert(cells: pa.Array) -> pa.Array:
     """Text that neither a spreadsheet nor a terminal will act on."""
     cells = cells.cast(pa.string())
-    if pc.any(pc.match_substring_regex(cells, r"\p{Cc}")).as_py():
-        cells = pa.array([cell and text.printable(cell) for cell in cells.to_pylist()])
-    active = pc.and_not(*(pc.match_substring_regex(cells, p) for p in (_FORMULA, _NUMBER)))
-    return pc.if_else(active, pc.binary_join_element_wise("'", cells, ""), cells)
+    if pc.any(pc.match_substring_regex(cells, _CONTROL_CHARACTER)).as_py():
+        spelt_out = [None if cell is None else text.printable(cell) for cell in cells.to_pylist()]
+        cells = pa.array(spelt_out)
+    starts_like_formula = pc.match_substring_regex(cells, _FORMULA)
+    is_number = pc.match_substring_regex(cells, _NUMBER)
+    with_apostrophe = pc.binary_join_element_wise("'", cells, "")
+    return pc.if_else(pc.and_not(starts_like_formula, is_number), with_apostrophe, cells)

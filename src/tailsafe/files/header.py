@@ -5,11 +5,16 @@ import unicodedata
 from typing import NamedTuple
 
 from tailsafe.base import text
-from tailsafe.files.cells import FileError
+from tailsafe.files.errors import FileError
 from tailsafe.files.numbers import BOOLEANS, MISSING
 
 HEAD_ROWS = 100  # The header must be among this many rows.
-_MEANT_AS_NUMBER = re.compile(r"[^a-z]*\d[^a-z]*(e[-+]?\d+)?|[-+]?inf(inity)?|#.*[!?]")
+_MOST_LISTED = 100  # Column names in an error.
+_MEANT_AS_NUMBER = re.compile(
+    r"[^a-z]*\d[^a-z]*(e[-+]?\d+)?"  # Digits, and no letter but an exponent's.
+    r"|[-+]?inf(inity)?"
+    r"|#.*[!?]"  # A spreadsheet's error, such as #DIV/0!
+)
 
 
 class Header(NamedTuple):
@@ -22,7 +27,8 @@ class Header(NamedTuple):
     @property
     def preference(self) -> tuple[bool, int, int]:
         """Least first. A row with one filled cell may be a title that repeats a column's name."""
-        return _filled(self.cells) < 2, self.rows_above, -len(self.cells)
+        may_be_title = _filled(self.cells) < 2
+        return may_be_title, self.rows_above, -len(self.cells)
 
 
 def fold(label: str) -> str:
@@ -38,11 +44,22 @@ def positions_in(cells: list[str], wanted: list[str]) -> list[int] | None:
     positions = []
     for name in wanted:
         matches = [i for i, cell in enumerate(cells) if cell == name]
-        matches = matches or [i for i, cell in enumerate(folded) if cell == fold(name)]
+        if not matches:
+            matches = [i for i, cell in enumerate(folded) if cell == fold(name)]
         if len(matches) > 1:
             raise FileError(f"{len(matches)} columns are named {name!r}; rename all but one")
         positions.append(matches[0])
     return positions
+
+
+def names_in(names: list[str], wanted: list[str]) -> list[str]:
+    """The wanted names as a file spells them. With none wanted, it must have one column."""
+    if not wanted and len(names) == 1:
+        return names
+    positions = positions_in(names, wanted)
+    if not positions:
+        raise no_header([names], wanted)
+    return [names[i] for i in positions]
 
 
 def find_header(rows: list[list[str]], wanted: list[str]) -> Header | None:
@@ -51,45 +68,53 @@ def find_header(rows: list[list[str]], wanted: list[str]) -> Header | None:
         return _lone_column(rows)
     best = None
     for count, cells in enumerate(rows, 1):
-        if (positions := positions_in(cells, wanted)) is not None:
-            best = Header(count, cells, positions)
+        positions = positions_in(cells, wanted)
+        if positions is not None:
+            best = Header(rows_above=count, cells=cells, positions=positions)
             if _filled(cells) > 1:
                 break
     return best
 
 
 def _lone_column(rows: list[list[str]]) -> Header | None:
-    header = Header(0, [""], [0])
+    """The header, if any, above the first value. None if the rows are not one column of values."""
+    header = Header(rows_above=0, cells=[""], positions=[0])
     for count, cells in enumerate(rows, 1):
-        cell = fold("".join(cells))
-        if len(cells) > 1 and _filled(cells[1:]):
+        if _filled(cells[1:]):
             return None
-        if cell and (cell in MISSING or cell in BOOLEANS or _MEANT_AS_NUMBER.fullmatch(cell)):
+        cell = fold("".join(cells))
+        if not cell:
+            continue
+        if cell in MISSING or cell in BOOLEANS or _MEANT_AS_NUMBER.fullmatch(cell):
             return header
-        if cell and header.rows_above:
+        if header.rows_above:
             return None  # Two rows of text: one might be a bad value, so the user must say.
-        if cell:
-            header = Header(count, cells, [0])
+        header = Header(rows_above=count, cells=cells, positions=[0])
     return None
 
 
 def no_header(rows: list[list[str]], wanted: list[str]) -> FileError:
     """The error for columns that no row names, which lists those of the likeliest header."""
-    names = {fold(name) for name in wanted}
+    folded_wanted = set(map(fold, wanted))
 
     def likeness(cells: list[str]) -> tuple[int, int]:
-        words = sum(any(c.isalpha() for c in cell) for cell in cells)
-        return len(names & set(map(fold, cells))), words
+        n_wanted = len(folded_wanted.intersection(map(fold, cells)))
+        return n_wanted, _with_letters(cells)
 
-    header = [cell.strip() for cell in max(rows, key=likeness, default=[]) if cell.strip()]
-    if not header:
+    likeliest = max(rows, key=likeness, default=[])
+    names = [cell.strip() for cell in likeliest if cell.strip()]
+    if not names:
         return FileError("it is empty")
-    if not likeness(header)[1]:
+    if not _with_letters(names):
         return FileError("it has no header; with one number per line, leave the column out")
-    absent = [name for name in wanted if fold(name) not in map(fold, header)]
+    absent = [name for name in wanted if fold(name) not in map(fold, names)]
     problem = f"no column {text.listed(absent)}" if absent else "name the column to use"
-    return FileError(f"{problem}; the columns are {text.listed(header, 100)}")
+    return FileError(f"{problem}; the columns are {text.listed(names, _MOST_LISTED)}")
 
 
 def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _with_letters(cells: list[str]) -> int:
+    return sum(1 for cell in cells if any(map(str.isalpha, cell)))

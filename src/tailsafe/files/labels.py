@@ -16,8 +16,8 @@ class LabelColumn:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._labels: dict[str, str] = {}
-        self._variants: dict[str, str] = {}
+        self._labels: dict[str, str] = {}  # By folded spelling.
+        self._variants: dict[str, str] = {}  # The label that each other spelling joined.
 
     def convert(self, cells: pa.Array) -> pa.Array:
         """The labels, with null for an empty cell. `NA` and `None` are labels like any other."""
@@ -27,10 +27,11 @@ class LabelColumn:
         return pa.array(labels, pa.string()).take(encoded.indices)
 
     def label_for(self, spelling: str) -> str | None:
-        if not (key := fold(spelling)) or spelling.strip() in _NO_LABEL:
+        trimmed = spelling.strip()
+        if not trimmed or trimmed in _NO_LABEL:
             return None
-        label = self._labels.setdefault(key, spelling.strip())
-        if spelling.strip() != label:
+        label = self._labels.setdefault(fold(spelling), trimmed)
+        if trimmed != label:
             self._variants[spelling] = label
         return label
 
@@ -55,4 +56,5 @@ class LabelColumn:
 def unit_ids(cells: pa.Array) -> pa.Array:
     """Ids exactly as written, with null for an empty cell."""
     ids = cells.cast(pa.string())
-    return pc.if_else(pc.is_in(pc.utf8_trim_whitespace(ids), pa.array(["", *_NO_LABEL])), None, ids)
+    is_absent = pc.is_in(pc.utf8_trim_whitespace(ids), pa.array(["", *_NO_LABEL]))
+    return pc.if_else(is_absent, None, ids)

@@ -1,40 +1,69 @@
 """The one rule that turns cells into numbers."""
 
 import reprlib
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailsafe.base.types import Array, Floats, Ints
-from tailsafe.files.cells import FileError
+from tailsafe.files.errors import FileError
 
 MISSING = ("", "na", "n/a", "null", "nan", "#n/a", "<na>", "\\n")
 BOOLEANS = ("false", "true")
 _COMMON_MISSING = ["", "NA", "N/A", "null", "NULL", "#N/A"]
 _CURRENCIES = "$€£¥₹"
 _GAPS = " '’\u00a0\u202f"  # noqa: RUF001 - all of these separate thousands
+_MINUS = "\u2212"
+_OTHER_MARK = {".": ",", ",": "."}
+_TRIAL_CELLS = 256
 
 
-def _pattern(mark: str, separator: str) -> str:
-    grouped = rf"[1-9]\d{{0,2}}((\{separator}\d{{2,3}})*\{separator}\d{{3}}|([{_GAPS}]\d{{3}})+)"
-    return rf"^[-+]?(({grouped}|\d+)(\{mark}\d*)?|\{mark}\d+)(e[-+]?\d+)?$"
+def _number_pattern(mark: str) -> str:
+    """A number with this decimal mark, whose thousands the other mark or a gap may separate."""
+    point = f"[{mark}]"
+    separator = f"[{_OTHER_MARK[mark]}]"
+    marked_groups = rf"({separator}\d{{2,3}})*{separator}\d{{3}}"  # India groups in twos.
+    spaced_groups = rf"([{_GAPS}]\d{{3}})+"
+    whole_part = rf"([1-9]\d{{0,2}}({marked_groups}|{spaced_groups})|\d+)"
+    return rf"^[-+]?({whole_part}({point}\d*)?|{point}\d+)(e[-+]?\d+)?$"
 
 
-_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-_OTHER = {".": ",", ",": "."}
+_NUMBER_PATTERNS = {mark: _number_pattern(mark) for mark in ".,"}
 
 
 def is_mostly_text(cells: pa.Array) -> bool:
     """Whether a column holds labels. A stray word among numbers is a fault, not a category."""
     if cells.type != pa.string():
         return False
-    folded = pc.utf8_lower(pc.utf8_trim_whitespace(cells.drop_null()))
-    present = folded.filter(pc.invert(pc.is_in(folded, pa.array(MISSING))))
-    signs, digits = rf"[-+(\x{{2212}}{_CURRENCIES} ]*", rf"\.?\d[\d.,{_GAPS}]*(e[-+]?\d+)?"
-    numeric = rf"^({signs}{digits}[ {_CURRENCIES})%]*|true|false)$"
-    return 2 * int(_flags(pc.match_substring_regex(present, numeric)).sum()) < len(present)
+    present = _normalised(cells).drop_null()
+    prefix = rf"[-+({_MINUS}{_CURRENCIES} ]*"
+    digits = rf"\.?\d[\d.,{_GAPS}]*(e[-+]?\d+)?"
+    suffix = rf"[ {_CURRENCIES})%]*"
+    n_numeric = int(_matches(present, rf"^({prefix}{digits}{suffix}|true|false)$").sum())
+    return n_numeric < len(present) / 2
+
+
+@dataclass(frozen=True)
+class _Written:
+    """A batch of cells as the file has them, to quote in an error."""
+
+    column: str
+    cells: pa.Array
+    rows: Ints
+
+    def refuse(self, is_bad: Array, problem: str) -> None:
+        """Raise for the first bad cell, if there is one."""
+        if not is_bad.any():
+            return
+        position = int(is_bad.argmax())
+        row = int(self.rows[position])
+        place = f"row {row}"
+        if self.column:
+            place += f", column {self.column!r}"
+        cell = reprlib.repr(self.cells[position].as_py())
+        raise FileError(f"{place}: {cell} {problem}", row)
 
 
 class NumberColumn:
@@ -42,105 +71,125 @@ class NumberColumn:
 
     def __init__(self, name: str, decimal: str | None) -> None:
         self._name = name
-        self._given = decimal
         self._mark = decimal
+        self._is_mark_given = decimal is not None
         self._currency: str | None = None
         self._has_missing = False
-        self._is_boolean: bool | None = None
+        self._is_boolean: bool | None = None  # Unknown until the first value.
 
     def convert(self, cells: pa.Array, rows: Ints, delimiter: str = "") -> Floats:
         """The cells as floats, with NaN for the missing ones."""
-
-        def refuse(bad: Array, problem: str) -> None:
-            if bad.any():
-                i = int(bad.argmax())
-                column = f", column {self._name!r}" if self._name else ""
-                raise FileError(
-                    f"{column}: {reprlib.repr(cells[i].as_py())} {problem}", int(rows[i])
-                )
-
+        written = _Written(self._name, cells, rows)
+        values = None
         if cells.type != pa.string():
             values = cells.cast(pa.float64(), safe=False)
-        elif self._is_boolean or (values := self._convert_plain(cells, delimiter)) is None:
-            values = self._convert_formatted(cells, delimiter, refuse)
+        elif not self._is_boolean:
+            values = self._convert_plain(cells, delimiter)
+        if values is None:
+            values = self._convert_formatted(written, delimiter)
         numbers: Floats = values.to_numpy(zero_copy_only=False)
-        refuse(np.isinf(numbers), "is not a finite number")
+        written.refuse(np.isinf(numbers), "is not a finite number")
         if self._is_boolean is None and not np.isnan(numbers).all():
             self._is_boolean = False
         return numbers
 
     def _convert_plain(self, cells: pa.Array, delimiter: str) -> pa.Array | None:
-        """The quick way, for bare numbers whose reading is certain."""
-        has_point = self._mark != "." and _occurs(cells, ".")
-        if has_point and (self._mark == "," or delimiter == ";"):
-            return None
+        """The quick way, for bare numbers whose reading is certain. None for any others."""
+        has_unsettled_point = self._mark != "." and _occurs(cells, ".")
+        if has_unsettled_point and (self._mark == "," or delimiter == ";"):
+            return None  # The point may separate thousands.
         if self._mark == ",":
             cells = pc.replace_substring(cells, ",", ".")
         values = None if self._has_missing else _cast(cells)
         if values is None:
             self._has_missing = True
-            values = _cast(pc.if_else(pc.is_in(cells, pa.array(_COMMON_MISSING)), None, cells))
-        if values is not None and has_point:
+            is_missing = pc.is_in(cells, pa.array(_COMMON_MISSING))
+            values = _cast(pc.if_else(is_missing, None, cells))
+        if values is not None and has_unsettled_point:
             self._mark = "."
         return values
 
-    def _convert_formatted(
-        self, cells: pa.Array, delimiter: str, refuse: Callable[..., None]
-    ) -> pa.Array:
-        text = pc.utf8_lower(pc.utf8_trim_whitespace(cells.fill_null("")))
-        text = pc.if_else(pc.is_in(text, pa.array(MISSING)), None, text)
-        truth = pc.index_in(text, pa.array(BOOLEANS))
-        if self._is_boolean is None and truth.null_count == text.null_count < len(text):
+    def _convert_formatted(self, written: _Written, delimiter: str) -> pa.Array:
+        text = _normalised(written.cells)
+        booleans = pc.index_in(text, pa.array(BOOLEANS))  # 0, 1, or null for anything else.
+        has_only_booleans = booleans.null_count == text.null_count < len(text)
+        if self._is_boolean is None and has_only_booleans:
             self._is_boolean = True
         if self._is_boolean:
-            refuse(_flags(pc.and_not(text.is_valid(), truth.is_valid())), "is not true or false")
-            return truth.cast(pa.float64())
-        text = self._without_decoration(text, refuse)
-        fits = {mark: _flags(pc.match_substring_regex(text, p)) for mark, p in _PATTERNS.items()}
-        present = _flags(text.is_valid())
-        refuse(present & ~fits["."] & ~fits[","], "is not a number")
-        if self._given is None and delimiter != ";":  # There, 23.149 always has a decimal point.
-            fits[","] &= ~(fits["."] & _flags(pc.match_substring(text, ".")))
-        if self._mark is None and (telling := fits["."] != fits[","]).any():
-            self._mark = "." if fits["."][telling.argmax()] else ","
+            is_other = _flags(pc.and_not(text.is_valid(), booleans.is_valid()))
+            written.refuse(is_other, "is not true or false")
+            return booleans.cast(pa.float64())
+
+        text = self._without_decoration(text, written)
+        mark = self._decimal_mark(text, written, delimiter)
+        for separator in _OTHER_MARK[mark] + _GAPS:
+            if _occurs(text, separator):
+                text = pc.replace_substring(text, separator, "")
+        return pc.replace_substring(text, ",", ".").cast(pa.float64())
+
+    def _decimal_mark(self, text: pa.Array, written: _Written, delimiter: str) -> str:
+        """The column's mark. The first cell that fits only one settles it, and all must fit it."""
+        is_present = _flags(text.is_valid())
+        fits = {mark: _matches(text, pattern) for mark, pattern in _NUMBER_PATTERNS.items()}
+        written.refuse(is_present & ~fits["."] & ~fits[","], "is not a number")
+        if not self._is_mark_given and delimiter != ";":
+            # Only between semicolons might 23.149 mean 23,149.
+            has_decimal_point = fits["."] & _flags(pc.match_substring(text, "."))
+            fits[","] &= ~has_decimal_point
+
+        fits_only_one = fits["."] != fits[","]
+        if self._mark is None and fits_only_one.any():
+            first = fits_only_one.argmax()
+            self._mark = "." if fits["."][first] else ","
         if self._mark is None:
-            refuse(
-                _flags(pc.match_substring_regex(text, "[.,]")),
+            written.refuse(
+                _matches(text, "[.,]"),
                 "could have a decimal mark or a thousands separator; "
                 "give the decimal mark with --decimal . or --decimal ,",
             )
         mark = self._mark or "."
-        source = "--decimal gives" if self._given else "other cells use; see --decimal"
-        refuse(present & ~fits[mark], f"does not fit the decimal mark {mark!r} that {source}")
-        for character in _OTHER[mark] + _GAPS:
-            if _occurs(text, character):
-                text = pc.replace_substring(text, character, "")
-        return pc.replace_substring(text, ",", ".").cast(pa.float64())
+        reason = "--decimal gives" if self._is_mark_given else "other cells use; see --decimal"
+        problem = f"does not fit the decimal mark {mark!r} that {reason}"
+        written.refuse(is_present & ~fits[mark], problem)
+        return mark
 
-    def _without_decoration(self, text: pa.Array, refuse: Callable[..., None]) -> pa.Array:
+    def _without_decoration(self, text: pa.Array, written: _Written) -> pa.Array:
         """Drop one currency sign, and spell a minus sign or accountants' brackets as a hyphen."""
-        if _occurs(text, "\u2212"):
-            text = pc.replace_substring(text, "\u2212", "-")
-        for sign in _CURRENCIES:
-            if _occurs(text, sign):
-                signed = _flags(pc.match_substring(text, sign))
-                self._currency = self._currency or sign
-                refuse(
-                    signed & (sign != self._currency), f"is not in {self._currency}, as others are"
-                )
-                edge = rf"^([-+(]?)[{sign}][{_GAPS}]*|[{_GAPS}]*[{sign}](\)?)$"
-                text = pc.replace_substring_regex(text, edge, r"\1\2")
+        if _occurs(text, _MINUS):
+            text = pc.replace_substring(text, _MINUS, "-")
+        for currency in _CURRENCIES:
+            if not _occurs(text, currency):
+                continue
+            if self._currency is None:
+                self._currency = currency
+            if currency != self._currency:
+                has_currency = _flags(pc.match_substring(text, currency))
+                written.refuse(has_currency, f"is not in {self._currency}, as others are")
+            leading = rf"^([-+(]?)[{currency}][{_GAPS}]*"
+            trailing = rf"[{_GAPS}]*[{currency}](\)?)$"
+            text = pc.replace_substring_regex(text, f"{leading}|{trailing}", r"\1\2")
         if _occurs(text, "("):
             text = pc.replace_substring_regex(text, r"^\(([^-+].*)\)$", r"-\1")
         return text
 
 
+def _normalised(cells: pa.Array) -> pa.Array:
+    """Trimmed and in lower case, with null for the missing ones."""
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(cells.fill_null("")))
+    return pc.if_else(pc.is_in(text, pa.array(MISSING)), None, text)
+
+
 def _cast(cells: pa.Array) -> pa.Array | None:
     try:
-        cells[:256].cast(pa.float64())  # Arrow is slow to refuse a batch, so try a sample first.
+        # Arrow is slow to refuse a batch, so try a few cells first.
+        cells[:_TRIAL_CELLS].cast(pa.float64())
         return cells.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
+
+
+def _matches(cells: pa.Array, pattern: str) -> Array:
+    return _flags(pc.match_substring_regex(cells, pattern))
 
 
 def _flags(booleans: pa.Array) -> Array:
@@ -153,5 +202,7 @@ def _occurs(cells: pa.Array, character: str) -> bool:
     _, offsets, data = cells.buffers()
     if len(cells) == 0 or data is None:
         return False
-    first, last = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]]
-    return character.encode() in data[first:last].to_pybytes()
+    byte_offsets = np.frombuffer(offsets, np.int32)
+    start = byte_offsets[cells.offset]
+    stop = byte_offsets[cells.offset + len(cells)]
+    return character.encode() in data[start:stop].to_pybytes()

@@ -11,9 +11,10 @@ import pyarrow as pa
 from tailsafe.base import text
 from tailsafe.base.errors import InputError
 from tailsafe.base.notes import Note
-from tailsafe.base.types import Floats, Ints
+from tailsafe.base.types import Array, Floats, Ints
 from tailsafe.files.batch import ROW, Batch
-from tailsafe.files.cells import Cells, FileError, ReadOptions
+from tailsafe.files.cells import Cells, ReadOptions
+from tailsafe.files.errors import FileError, row_error
 from tailsafe.files.formats import STDIN, is_pipe, read_cells
 from tailsafe.files.header import fold
 from tailsafe.files.labels import LabelColumn, unit_ids
@@ -49,15 +50,18 @@ class Reader:
             raise InputError(f"a file is named twice among {text.listed(self.paths)}")
         self.label_columns = {name: LabelColumn(name) for name in self.labels}
         self._totals: list[Totals] = []
-        self._zeroed = self._unlabelled = self._blank = 0
-        self._is_text: dict[str, bool] = {}
-        self._first_positions: list[int] = []
+        self._n_zeroed = 0
+        self._n_unlabelled = 0
+        self._n_blank = 0
+        self._undecided_features = set(self.features)
+        self._first_positions: list[int] = []  # Of each file, among all the rows passed on.
 
     def batches(self) -> Iterator[Batch]:
         position = 0
         for path in self.paths:
             self._first_positions.append(position)
-            self._totals.append(totals := Totals(self.options.totals))
+            totals = Totals(self.options.totals)
+            self._totals.append(totals)
             batches = self._converted(path, totals)
             if not (self.live and is_pipe(path)):
                 batches = totals.by_sum(batches)
@@ -67,7 +71,8 @@ class Reader:
                     yield batch
             except FileError as error:
                 name = "standard input" if path == STDIN else path
-                raise FileError(f"{name}{': ' if error.row is None else ', '}{error}") from error
+                separator = ": " if error.row is None else ", "
+                raise FileError(f"{name}{separator}{error}") from error
 
     def values(self) -> Iterator[Floats]:
         """The first column of numbers alone."""
@@ -77,12 +82,13 @@ class Reader:
         """The batches as a source. For several passes, they are kept in a temporary file."""
         if not repeatable:
             return streamed(self._tables)
-        spool, batches = tempfile.TemporaryFile(), self._tables()  # noqa: SIM115
-        first = next(batches)
+        spool = tempfile.TemporaryFile()  # noqa: SIM115 - it must last as long as the source
+        tables = self._tables()
+        first = next(tables)
         with pa.ipc.new_stream(spool, first.schema) as writer:
             writer.write(first)
-            for batch in batches:
-                writer.write(batch)
+            for table in tables:
+                writer.write(table)
 
         def replay() -> Iterator[pa.Table]:
             spool.seek(0)
@@ -92,7 +98,8 @@ class Reader:
 
     def locate(self, source: Source[pa.Table], positions: Ints) -> list[tuple[str, int]]:
         """The file and the row number at each position of a repeatable source."""
-        rows, start = np.zeros(len(positions), np.int64), 0
+        rows = np.zeros(len(positions), np.int64)
+        start = 0
         for batch in source:
             here = (positions >= start) & (positions < start + len(batch))
             rows[here] = batch[ROW].to_numpy()[positions[here] - start]
@@ -103,17 +110,17 @@ class Reader:
     def notes(self) -> list[Note]:
         """What the reader did to the data that the user should know, so far."""
         notes = [note for column in self.label_columns.values() for note in column.notes()]
-        if self._zeroed:
-            values = text.counted(self._zeroed, "missing value")
+        if self._n_zeroed:
+            values = text.counted(self._n_zeroed, "missing value")
             notes.append(Note("missing-as-zero", f"{values} counted as 0."))
-        if self._blank and self.options.missing == "zero":
-            rows = text.counted(self._blank, "blank row")
+        if self._n_blank and self.options.missing == "zero":
+            rows = text.counted(self._n_blank, "blank row")
             notes.append(Note("blank-rows", f"{rows} skipped, and not counted as 0."))
         if self.options.totals == "drop":
             rows = text.counted(sum(totals.dropped for totals in self._totals), "totals row")
             notes.append(Note("totals-dropped", f"{rows} dropped."))
-        if self._unlabelled:
-            rows = text.counted(self._unlabelled, "row")
+        if self._n_unlabelled:
+            rows = text.counted(self._n_unlabelled, "row")
             notes.append(Note("unlabelled-rows", f"{rows} with no label skipped."))
         return notes
 
@@ -121,67 +128,76 @@ class Reader:
         return (batch.table for batch in self._not_empty())
 
     def _not_empty(self) -> Iterator[Batch]:
-        has_value, rows = False, 0
+        """The batches, and then an error if none of them held a value."""
+        has_value = False
+        n_rows = 0
         for batch in self.batches():
             has_value = has_value or not np.isnan(batch.values).all()
-            rows += len(batch)
+            n_rows += len(batch)
             yield batch
-        if not has_value:
-            column = f"column {self.numbers[0]!r}" if self.numbers[0] else "the input"
-            raise FileError(
-                f"{column} has no values" + (f": all {rows:,} are missing" if rows else "")
-            )
+        if has_value:
+            return
+        subject = f"column {self.numbers[0]!r}" if self.numbers[0] else "the input"
+        if n_rows == 0:
+            raise FileError(f"{subject} has no values")
+        raise FileError(f"{subject} has no values: all {n_rows:,} are missing")
 
     def _converted(self, path: str, totals: Totals) -> Iterator[Batch]:
-        wanted = self._names if self.numbers[0] else []
-        if len(wanted) < len(self._names) > 1:
+        if self.numbers[0]:
+            wanted = self._names
+        elif len(self._names) == 1:
+            wanted = []
+        else:
             raise FileError("name the column that holds the values")
         numbers = {name: NumberColumn(name, self.options.decimal) for name in self._names}
-        for cells in read_cells(path, wanted, self.options, self.live, self.progress):
+        for cells in read_cells(path, wanted, self.options, live=self.live, progress=self.progress):
             if len(cells.rows) == 0:
                 continue
-            self._blank += int(cells.rows[-1] - cells.rows[0]) + 1 - len(cells.rows)
+            rows_spanned = int(cells.rows[-1] - cells.rows[0]) + 1
+            self._n_blank += rows_spanned - len(cells.rows)
             try:
                 yield self._convert(totals.by_caption(cells), numbers)
             except FileError as error:
                 # A pipe cannot be read again, so pass on the rows before the fault.
                 if self.live and error.row is not None:
-                    yield self._convert(
-                        totals.by_caption(cells.where(cells.rows < error.row)), numbers
-                    )
+                    before_fault = cells.where(cells.rows < error.row)
+                    yield self._convert(totals.by_caption(before_fault), numbers)
                 raise
 
     def _convert(self, cells: Cells, numbers: dict[str, NumberColumn]) -> Batch:
-        arrays = []
+        arrays: dict[str, pa.Array | Array] = {ROW: cells.rows}
         for name, column in zip(self._names, cells.columns, strict=True):
-            if name in self.features and name not in self._is_text:
-                self._is_text[name] = name in self.categories or is_mostly_text(column)
-                if self._is_text[name]:
+            if name in self._undecided_features:
+                self._undecided_features.remove(name)
+                if name in self.categories or is_mostly_text(column):
                     self.label_columns[name] = LabelColumn(name)
             if name in self.label_columns:
-                arrays.append(self.label_columns[name].convert(column))
+                arrays[name] = self.label_columns[name].convert(column)
             elif name in self.ids:
-                arrays.append(unit_ids(column))
+                arrays[name] = unit_ids(column)
             else:
-                arrays.append(numbers[name].convert(column, cells.rows, cells.delimiter))
-        return Batch(pa.table([cells.rows, *arrays], [ROW, *self._names]), self.numbers[0])
+                arrays[name] = numbers[name].convert(column, cells.rows, cells.delimiter)
+        return Batch(pa.table(arrays), value_column=self.numbers[0])
 
     def _completed(self, batch: Batch) -> Batch:
         """Settle the rows that lack a label or a number."""
         for name in (*self.labels, *self.ids):
             if batch.table[name].null_count:
-                unlabelled = batch.where(batch.table[name].is_null())
-                valued = np.flatnonzero(~np.isnan(unlabelled.values))
-                if len(valued) and not self.options.skip_unlabelled:
-                    raise FileError(
-                        f" has a value but nothing in column {name!r}; "
-                        "pass --skip-unlabelled to leave such rows out",
-                        int(unlabelled.row_numbers[valued[0]]),
-                    )
-                self._unlabelled += len(unlabelled)
-                batch = batch.where(batch.table[name].is_valid())
+                batch = self._without_unlabelled(batch, name)
         if self.options.missing == "zero":
             values = batch.values
-            self._zeroed += int(np.isnan(values).sum())
+            self._n_zeroed += int(np.isnan(values).sum())
             batch = batch.with_values(np.nan_to_num(values))
         return batch
+
+    def _without_unlabelled(self, batch: Batch, name: str) -> Batch:
+        unlabelled = batch.where(batch.table[name].is_null())
+        rows_with_value = unlabelled.row_numbers[~np.isnan(unlabelled.values)]
+        if len(rows_with_value) and not self.options.skip_unlabelled:
+            raise row_error(
+                int(rows_with_value[0]),
+                f"has a value but nothing in column {name!r}; "
+                "pass --skip-unlabelled to leave such rows out",
+            )
+        self._n_unlabelled += len(unlabelled)
+        return batch.where(batch.table[name].is_valid())

@@ -1,19 +1,42 @@
 """Catch the totals rows that spreadsheets leave among the data."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailsafe.base.types import Floats
+from tailsafe.base.types import Array, Floats
 from tailsafe.files.batch import Batch
-from tailsafe.files.cells import Cells, FileError
+from tailsafe.files.cells import Cells
+from tailsafe.files.errors import row_error
 
 _TOLERANCE = 1e-4  # A total may be rounded, or may be the sum of values that were.
-_FEWEST_PARTS = 3
+_FEWEST_PARTS = 3  # A value may equal the sum of fewer by chance.
+_MOST_HELD = 8  # Batches with no value that may follow a total. It bounds the memory.
 _SUMS = ("total", "totals", "grand total", "subtotal", "sub-total", "sum")
 _FOOTERS = ("average", "mean", "median", "count", "rows", "min", "max")  # Only below a sum.
+
+
+@dataclass
+class _Tally:
+    """A running sum, and its nonzero parts, which are counted only until there are enough."""
+
+    total: float = 0.0
+    parts: int = 0
+
+    def add(self, values: Floats) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            subtotal = values.sum()
+            if np.isnan(subtotal):  # `nansum` copies, so it is kept for when it is needed.
+                subtotal = np.nansum(values)
+        self.total += float(subtotal)
+        if self.parts < _FEWEST_PARTS:
+            self.parts += int(np.count_nonzero(np.abs(values) > 0))
+
+    def adds_up_to(self, value: float) -> bool:
+        return self.parts >= _FEWEST_PARTS and abs(self.total / value - 1) < _TOLERANCE
 
 
 class Totals:
@@ -29,58 +52,63 @@ class Totals:
         if self._policy == "keep" or cells.captions is None or not _has_letters(cells.captions):
             return cells
         captions = pc.ascii_lower(pc.ascii_trim(cells.captions, " :"))
-        is_total = pc.is_in(captions, pa.array(_SUMS)).to_numpy(zero_copy_only=False)
-        if not (self._has_seen_sum or is_total.any()):
+        is_sum = _is_in(captions, _SUMS)
+        if not (self._has_seen_sum or is_sum.any()):
             return cells
-        below = np.logical_or.accumulate(is_total) | self._has_seen_sum
-        is_total = is_total | (
-            below & pc.is_in(captions, pa.array(_FOOTERS)).to_numpy(zero_copy_only=False)
-        )
+        is_below_sum = np.logical_or.accumulate(is_sum) | self._has_seen_sum
+        is_total = is_sum | (is_below_sum & _is_in(captions, _FOOTERS))
         first = int(is_total.argmax())
-        self._drop(
-            int(is_total.sum()), f"begins {cells.captions[first].as_py()!r}", cells.rows[first]
-        )
+        reason = f"begins {cells.captions[first].as_py()!r}"
+        self._drop(int(is_total.sum()), reason, row=int(cells.rows[first]))
         self._has_seen_sum = True
         return cells.where(~is_total)
 
     def by_sum(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         """A last value that is the sum of the others."""
-        total, parts = 0.0, 0
+        tally = _Tally()
         held: list[Batch] = []  # The last batch that has a value, and a few after it.
         for batch in batches:
-            if len(held) > 8 or not np.isnan(batch.values).all():
+            has_value = not np.isnan(batch.values).all()
+            if has_value or len(held) > _MOST_HELD:
                 for earlier in held:
-                    total, parts = _tally(earlier.values, total, parts)
+                    tally.add(earlier.values)
                     yield earlier
                 held = []
             held.append(batch)
-        present = np.flatnonzero(~np.isnan(held[0].values)) if held else np.empty(0)
-        if len(present) and self._policy != "keep":
-            values, last = held[0].values, int(present[-1])
-            total, parts = _tally(values[:last], total, parts)
-            dominates = abs(values[last]) > np.nanmax(np.abs(values[:last]), initial=0)
-            if parts >= _FEWEST_PARTS and dominates and abs(total / values[last] - 1) < _TOLERANCE:
-                reason = f"holds {values[last]:.10g}, the sum of the values above it"
-                self._drop(1, reason, held[0].row_numbers[last])
-                held[0] = held[0].without_row(last)
+        if held and self._policy != "keep":
+            held[0] = self._without_final_sum(held[0], tally)
         yield from held
 
+    def _without_final_sum(self, batch: Batch, tally: _Tally) -> Batch:
+        """`tally` covers the batches before this one."""
+        present = np.flatnonzero(~np.isnan(batch.values))
+        if len(present) == 0:
+            return batch
+        last = int(present[-1])
+        value = float(batch.values[last])
+        values_above = batch.values[:last]
+        tally.add(values_above)
+        is_largest = abs(value) > np.nanmax(np.abs(values_above), initial=0)
+        if not (is_largest and tally.adds_up_to(value)):
+            return batch
+        reason = f"holds {value:.10g}, the sum of the values above it"
+        self._drop(1, reason, row=int(batch.row_numbers[last]))
+        return batch.without_row(last)
+
     def _drop(self, count: int, reason: str, row: int) -> None:
+        """Count these rows as dropped, or raise if the user has not asked for that."""
         if self._policy != "drop":
             advice = "if it is a totals row pass --totals drop, and if not, --totals keep"
-            raise FileError(f" {reason}; {advice}", int(row))
+            raise row_error(row, f"{reason}; {advice}")
         self.dropped += count
 
 
+def _is_in(captions: pa.Array, words: tuple[str, ...]) -> Array:
+    flags: Array = pc.is_in(captions, pa.array(words)).to_numpy(zero_copy_only=False)
+    return flags
+
+
 def _has_letters(cells: pa.Array) -> bool:
-    data = cells.buffers()[2]
+    """A quick look at the bytes, where digits and their punctuation all come before "A"."""
+    _, _, data = cells.buffers()
     return data is not None and np.frombuffer(data, np.uint8).max(initial=0) >= ord("A")
-
-
-def _tally(values: Floats, total: float, parts: int) -> tuple[float, int]:
-    with np.errstate(over="ignore", invalid="ignore"):
-        if np.isnan(part := values.sum()):
-            part = np.nansum(values)
-    if parts < _FEWEST_PARTS:
-        parts += int(np.count_nonzero(np.abs(values) > 0))
-    return total + float(part), parts
