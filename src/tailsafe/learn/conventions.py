@@ -4,64 +4,88 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
 from tailsafe.data.arrays import is_dask, refuse_dask
-from tailsafe.models.grouping import Discounted, Grouping, Method
-from tailsafe.summaries.design import Rows
+from tailsafe.models.grouping import Grouping, Method
+from tailsafe.models.results import Discounted
+from tailsafe.summaries.design import Rows, in_memory
 from tailsafe.summaries.sources import Source
 
 
-def grouping_of(estimator: Any, method: Method | None = None) -> Grouping:
-    seed = checks.seed(estimator.random_state, "random_state")
-    return Grouping(method or estimator.method, estimator.n_groups, estimator.outliers, seed)
+def grouping_of(estimator: BaseEstimator, method: Method | None = None) -> Grouping:
+    """The estimator's shared options, with `method` in place of its own if that is given."""
+    return Grouping(
+        method=method or estimator.method,
+        n_groups=estimator.n_groups,
+        outliers=estimator.outliers,
+        seed=checks.seed(estimator.random_state, "random_state"),
+    )
 
 
-def validate(estimator: Any, *data: Any, **options: Any) -> Any:
+def validate(estimator: BaseEstimator, *data: Any, **options: Any) -> Any:
     """scikit-learn's `validate_data`, which alone would load a Dask collection without a word."""
-    for name, part in zip("Xy", data, strict=False):
+    for name, part in zip(("X", "y"), data, strict=False):
         refuse_dask(part, name)
-    return validate_data(estimator, *data, **{"accept_sparse": "csr"} | options)
+    return validate_data(estimator, *data, accept_sparse="csr", **options)
 
 
-def validate_new(estimator: Any, X: Any) -> Any:
+def validate_new(estimator: BaseEstimator, X: Any) -> Any:
     """Rows to predict or transform. A Dask collection stays lazy."""
     check_is_fitted(estimator)
     if not is_dask(X):
         return validate(estimator, X, reset=False)
-    _note_columns(estimator, X, reset=False)
+    _validate_columns(estimator, X, reset=False)
     return X.to_dask_array() if hasattr(X, "to_dask_array") else X
 
 
-def dask_rows(estimator: Any, X: Any, y: Any = None, weights: Any = None) -> Source[Rows]:
+def feature_rows(estimator: BaseEstimator, X: Any) -> Source[Rows]:
+    """The source for validated rows or a Dask collection, with no target."""
+    if is_dask(X):
+        return dask_rows(estimator, X)
+    return in_memory(Rows.of(X))
+
+
+def dask_rows(estimator: BaseEstimator, X: Any, y: Any = None, weights: Any = None) -> Source[Rows]:
     from tailsafe.summaries.cluster import zipped
 
-    _note_columns(estimator, X, reset=True)
+    _validate_columns(estimator, X, reset=True)
     return zipped(X, y, weights).map(lambda parts: Rows.of(*parts))
 
 
-def _note_columns(estimator: Any, X: Any, *, reset: bool) -> None:
+def _validate_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> None:
+    """Record or check a Dask collection's columns, through one row of zeros that has the same."""
     if X.ndim != 2:
         raise InputError(f"X must have 2 dimensions, got {X.ndim}")
-    example = np.zeros((1, len(X.columns) if hasattr(X, "columns") else X.shape[1]))
     if hasattr(X, "columns"):
         import pandas
 
-        example = pandas.DataFrame(example, columns=X.columns)
+        example = pandas.DataFrame(np.zeros((1, len(X.columns))), columns=X.columns)
+    else:
+        example = np.zeros((1, X.shape[1]))
     validate_data(estimator, example, reset=reset)
 
 
+def record_discounted(estimator: BaseEstimator, discounted: Discounted) -> None:
+    estimator.discounted_rows_ = discounted.rows
+    estimator.discounted_weights_ = discounted.weights
+
+
 def record_targets(
-    estimator: Any, intercepts: Floats, discounted: Sequence[Discounted], ndim: int
+    estimator: BaseEstimator, intercepts: Floats, discounted: Sequence[Discounted], *, flat: bool
 ) -> None:
-    """Set the attributes that hold one entry for each target, or just the entry if `y` is 1-D."""
-    rows, weights = map(list, zip(*discounted, strict=True))
-    estimator.intercept_ = intercepts[0] if ndim == 1 else intercepts
-    estimator.discounted_rows_ = rows[0] if ndim == 1 else rows
-    estimator.discounted_weights_ = weights[0] if ndim == 1 else weights
+    """Set the attributes that hold an entry for each target or, if `flat`, just the one entry."""
+    if flat:
+        estimator.intercept_ = intercepts[0]
+        record_discounted(estimator, discounted[0])
+    else:
+        estimator.intercept_ = intercepts
+        estimator.discounted_rows_ = [target.rows for target in discounted]
+        estimator.discounted_weights_ = [target.weights for target in discounted]
 
 
 def checked_weights(sample_weight: Any, n: int) -> Floats | None:

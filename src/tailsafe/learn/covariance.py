@@ -1,19 +1,17 @@
 """`Covariance`."""
 
-import math
 from typing import Any, Literal, Self
 
-import numpy as np
 from scipy import linalg
 from sklearn.covariance import EmpiricalCovariance
+from sklearn.utils import Tags
 
 from tailsafe.base import checks
-from tailsafe.base.types import Seed
+from tailsafe.base.types import Floats, Seed
 from tailsafe.data.arrays import is_dask, refuse_dask
 from tailsafe.learn import conventions
-from tailsafe.models.covariance import CovarianceFit, fit_covariance
+from tailsafe.models.covariance import fit_covariance, soft_threshold
 from tailsafe.models.grouping import Method
-from tailsafe.summaries.design import Rows, in_memory
 
 
 class Covariance(EmpiricalCovariance):  # type: ignore[misc]
@@ -40,6 +38,7 @@ class Covariance(EmpiricalCovariance):  # type: ignore[misc]
         discounted_weights_: Their weights, from 0 to 1.
 
     Examples:
+        >>> import numpy as np
         >>> X = np.random.default_rng(0).normal(size=(2000, 2)) * [1, 3]
         >>> X[5] = 1e6
         >>> Covariance().fit(X).covariance_.diagonal().round()
@@ -66,48 +65,68 @@ class Covariance(EmpiricalCovariance):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """`X` may be dense, sparse, memory-mapped or a Dask collection. `y` is ignored."""
+        """Estimate the covariance of `X`: dense, sparse, memory-mapped or Dask. `y` is ignored.
+
+        Returns:
+            This estimator, fitted.
+
+        Raises:
+            ValueError: If the data are empty, misshapen or not finite, if there are too few rows
+                for the groups, or if an option is out of range.
+            TypeError: If an option has the wrong type.
+        """
         if self.threshold != "auto":
             checks.positive("threshold", self.threshold, or_zero=True)
-        X = X if is_dask(X) else conventions.validate(self, X, ensure_all_finite=False)
-        fit = fit_and_record(self, X, checks.flag("assume_centered", self.assume_centered))
-        self.location_, self.covariance_, self.threshold_ = (
-            fit.location,
-            fit.covariance,
-            self.threshold,
-        )
+        if not is_dask(X):
+            X = conventions.validate(self, X, ensure_all_finite=False)
+        centred = checks.flag("assume_centered", self.assume_centered)
+        source = conventions.feature_rows(self, X)
+        fit = fit_covariance(source, conventions.grouping_of(self), centred=centred)
+
         if self.threshold == "auto":
-            pooled = 1 if self.method == "select" else self.n_groups_
-            self.threshold_ = 3 * fit.spectral_radius() / math.sqrt(pooled)
-        if self.threshold_:
-            variances, axes = np.linalg.eigh(self.covariance_)
-            self.covariance_ = (axes * (variances - self.threshold_).clip(0)) @ axes.T
-        self.precision_ = (
-            linalg.pinvh(self.covariance_, check_finite=False) if self.store_precision else None
-        )
+            self.threshold_ = fit.automatic_threshold(self.method)
+        else:
+            self.threshold_ = self.threshold
+        self.location_ = fit.location
+        self.covariance_ = fit.covariance
+        if self.threshold_ > 0:
+            self.covariance_ = soft_threshold(fit.covariance, self.threshold_)
+        self.precision_ = None
+        if self.store_precision:
+            self.precision_ = linalg.pinvh(self.covariance_, check_finite=False)
+        self.n_groups_ = len(fit.groups)
+        conventions.record_discounted(self, fit.discounted)
         return self
 
     def score(self, X_test: Any, y: Any = None) -> float:
-        """The Gaussian log-likelihood of rows in memory, as in scikit-learn."""
+        """Score rows in memory, as in scikit-learn. `y` is ignored.
+
+        Returns:
+            The rows' mean Gaussian log-likelihood.
+
+        Raises:
+            ValueError: If `X_test` has other columns than in `fit`, or a value is not finite.
+            TypeError: If `X_test` is a Dask collection.
+        """
         refuse_dask(X_test, "X_test")
         return float(super().score(X_test))
 
-    def mahalanobis(self, X: Any) -> Any:
-        """The squared distances of rows in memory, as in scikit-learn."""
-        refuse_dask(X, "X")
-        return super().mahalanobis(X)
+    def mahalanobis(self, X: Any) -> Floats:
+        """Measure rows in memory against the estimate, as in scikit-learn.
 
-    def __sklearn_tags__(self) -> Any:
+        Returns:
+            Each row's squared Mahalanobis distance from `location_`.
+
+        Raises:
+            ValueError: If `X` has other columns than in `fit`, or a value that is not finite.
+            TypeError: If `X` is a Dask collection.
+        """
+        refuse_dask(X, "X")
+        distances: Floats = super().mahalanobis(X)
+        return distances
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.array_api_support = False
         return tags
-
-
-def fit_and_record(estimator: Any, X: Any, centred: bool) -> CovarianceFit:
-    """Fit validated or Dask data, and set the attributes that `Covariance` and `PCA` share."""
-    source = conventions.dask_rows(estimator, X) if is_dask(X) else in_memory(Rows.of(X))
-    fit = fit_covariance(source, centred, conventions.grouping_of(estimator))
-    estimator.n_groups_ = len(fit.groups)
-    estimator.discounted_rows_, estimator.discounted_weights_ = fit.discounted
-    return fit

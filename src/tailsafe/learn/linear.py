@@ -1,77 +1,115 @@
 """`LinearRegression`, `Ridge` and `Lasso`."""
 
 import functools
+import math
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn import linear_model
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils import assert_all_finite
+from sklearn.utils import Tags, assert_all_finite
 
 from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats, Seed
 from tailsafe.data.arrays import as_numbers, is_dask
 from tailsafe.learn import conventions
-from tailsafe.models.grouping import Grouping, LinearFit, Method
-from tailsafe.models.row_regression import RowModel, fit_rows
-from tailsafe.models.tall_regression import Model, fit_tall
-from tailsafe.summaries.design import Rows, in_memory
+from tailsafe.models.grouping import Grouping, Method
+from tailsafe.models.results import LinearFit
+from tailsafe.models.row_groups import median_of_row_fits
+from tailsafe.models.row_model import RowModel
+from tailsafe.models.row_refit import refit_rows
+from tailsafe.models.tall_model import TallModel
+from tailsafe.models.tall_regression import fit_tall
+from tailsafe.summaries.design import Matrix, Rows, in_memory
 
 _DENSE_ENOUGH = 50  # Sparse data with up to this many columns take the dense path.
 _PENALISED_UNKNOWNS = 10  # A penalty needs no row for each column, so groups are sized by this.
+# Rows for each column from which a fit is made from Gram matrices.
+_TALL_FOR_ONE_FIT = 2
+_TALL_FOR_GROUPS = 9
 
 
 class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """What the linear models share. Each says how to fit tall data, and how to fit any other."""
+
     fit_intercept: bool
     _flattens_one_column = True  # Each follows its namesake on a `y` of shape (n, 1).
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit each target in turn. `X` may be dense, sparse, memory-mapped or a Dask collection."""
+        """Fit each target in turn. `X` may be dense, sparse, memory-mapped or a Dask collection.
+
+        Returns:
+            This estimator, fitted.
+
+        Raises:
+            ValueError: If the data are empty, misshapen or not finite, if there are too few rows
+                for the groups, or if an option is out of range.
+            TypeError: If an option has the wrong type, or `Lasso` is given a Dask collection.
+        """
         grouping = conventions.grouping_of(self)
         checks.flag("fit_intercept", self.fit_intercept)
         if is_dask(X):
             fits = [self._fit_dask(X, target, sample_weight, grouping) for target in _targets(y)]
         else:
-            # The first pass finds NaN and infinity in X for nothing.
+            # The first pass finds NaN and infinity in X at no extra cost.
             X, y = conventions.validate(
                 self, X, y, multi_output=True, y_numeric=True, ensure_all_finite=False
             )
-            y = as_numbers(y.toarray() if hasattr(y, "toarray") else y, "y")
+            if sparse.issparse(y):
+                y = y.toarray()
+            y = as_numbers(y, "y")
             weights = conventions.checked_weights(sample_weight, len(y))
-            fits = [self._fit_one(Rows.of(X, target, weights), grouping) for target in _targets(y)]
-        coefs, intercepts, counts, discounted = zip(*fits, strict=True)
-        ndim = 1 if len(fits) == 1 and self._flattens_one_column else y.ndim
-        self.coef_ = coefs[0] if ndim == 1 else np.array(coefs)
-        self.n_groups_ = min(counts)
-        conventions.record_targets(self, np.array(intercepts), discounted, ndim)
+            fits = [self._fit_rows(Rows.of(X, target, weights), grouping) for target in _targets(y)]
+
+        flat = y.ndim == 1 or (len(fits) == 1 and self._flattens_one_column)
+        self.coef_ = fits[0].coef if flat else np.array([fit.coef for fit in fits])
+        self.n_groups_ = min(fit.n_groups for fit in fits)
+        intercepts = np.array([fit.intercept for fit in fits])
+        conventions.record_targets(self, intercepts, [fit.discounted for fit in fits], flat=flat)
         return self
 
     def predict(self, X: Any) -> Any:
-        """Predicted means. For a Dask collection they are a lazy Dask array."""
+        """Predict the mean of the target for each row.
+
+        Returns:
+            An array, with a column for each target if there are several. It is lazy if `X` is Dask.
+
+        Raises:
+            NotFittedError: If `fit` has not been called.
+            ValueError: If `X` has other columns than in `fit`, or a value that is not finite.
+        """
         return conventions.validate_new(self, X) @ self.coef_.T + self.intercept_
 
-    def _fit_one(self, rows: Rows, grouping: Grouping) -> LinearFit:
+    def _fit_rows(self, rows: Rows, grouping: Grouping) -> LinearFit:
         n, width = rows.X.shape
-        is_dense = isinstance(rows.X, np.ndarray) or width <= _DENSE_ENOUGH
-        if is_dense and (model := self._tall_model(rows, n / (width + 1), grouping)):
-            return fit_tall(in_memory(rows), model, grouping)
+        if isinstance(rows.X, np.ndarray) or width <= _DENSE_ENOUGH:
+            tall_model = self._tall_model(rows, grouping, rows_per_column=n / (width + 1))
+            if tall_model is not None:
+                return fit_tall(in_memory(rows), tall_model, grouping)
         assert_all_finite(rows.X, input_name="X")
-        return fit_rows(rows, self._row_model(width), grouping)
+        row_model = self._row_model(width)
+        if grouping.is_refit:
+            return refit_rows(rows, row_model, grouping.outliers)
+        return median_of_row_fits(rows, row_model, grouping)
 
     def _fit_dask(self, X: Any, y: Any, weights: Any, grouping: Grouping) -> LinearFit:
-        if (model := self._tall_model(None, np.inf, grouping)) is None:
+        model = self._tall_model(None, grouping, rows_per_column=math.inf)
+        if model is None:
             raise TypeError(f"{self!r} cannot run on a Dask collection without loading it")
         return fit_tall(conventions.dask_rows(self, X, y, weights), model, grouping)
 
-    def _tall_model(self, rows: Rows | None, height: float, grouping: Grouping) -> Model | None:
-        """How to fit from Gram matrices, at `height` rows for each column, if that is possible."""
+    def _tall_model(
+        self, rows: Rows | None, grouping: Grouping, *, rows_per_column: float
+    ) -> TallModel | None:
+        """How to fit from Gram matrices, if that is possible. `rows` is None for Dask."""
         raise NotImplementedError
 
     def _row_model(self, width: int) -> RowModel:
         raise NotImplementedError
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
@@ -80,11 +118,15 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
 def _targets(y: Any) -> list[Any]:
     if y is None:
         raise InputError("y is required, got None")
-    columns = getattr(y, "iloc", y)
-    return [y] if y.ndim == 1 else [columns[:, j] for j in range(y.shape[1])]
+    if y.ndim == 1:
+        return [y]
+    by_position = y.iloc if hasattr(y, "iloc") else y
+    return [by_position[:, column] for column in range(y.shape[1])]
 
 
-def _solved(estimator: Any, X: Any, y: Floats, weights: Floats | None) -> tuple[Floats, float]:
+def _slopes_and_intercept(
+    estimator: BaseEstimator, X: Matrix, y: Floats, weights: Floats | None
+) -> tuple[Floats, float]:
     estimator.fit(X, y.astype(np.float64), sample_weight=weights)
     return estimator.coef_.astype(np.float64), float(estimator.intercept_)
 
@@ -109,6 +151,7 @@ class LinearRegression(_Linear):
         discounted_weights_: Their weights, from 0 to 1.
 
     Examples:
+        >>> import numpy as np
         >>> rng = np.random.default_rng(0)
         >>> X = rng.normal(size=(1000, 2))
         >>> y = X @ [3, -1] + rng.normal(size=1000)
@@ -141,27 +184,37 @@ class LinearRegression(_Linear):
     def _ridge(self) -> float:
         return 0.0
 
-    def _tall_model(self, rows: Rows | None, height: float, grouping: Grouping) -> Model | None:
-        least_height = 2 if grouping.method == "refit" else 9
-        model = Model(
-            self.fit_intercept, self._ridge, checks.flag("whole_sample", self.whole_sample)
+    def _tall_model(
+        self, rows: Rows | None, grouping: Grouping, *, rows_per_column: float
+    ) -> TallModel | None:
+        model = TallModel(
+            has_intercept=self.fit_intercept,
+            ridge=self._ridge,
+            whole_sample=checks.flag("whole_sample", self.whole_sample),
         )
-        return model if height > least_height else None
+        needed = _TALL_FOR_ONE_FIT if grouping.is_refit else _TALL_FOR_GROUPS
+        return model if rows_per_column > needed else None
 
     def _row_model(self, width: int) -> RowModel:
-        def solve(X: Any, y: Floats, weights: Floats | None, share: float) -> tuple[Floats, float]:
-            solver = (
-                linear_model.Ridge(self._ridge * share)
-                if self._ridge
-                else linear_model.LinearRegression()
-            )
-            return _solved(solver.set_params(fit_intercept=self.fit_intercept), X, y, weights)
+        def solve(
+            X: Matrix, y: Floats, weights: Floats | None, share: float
+        ) -> tuple[Floats, float]:
+            if self._ridge:
+                solver = linear_model.Ridge(self._ridge * share, fit_intercept=self.fit_intercept)
+            else:
+                solver = linear_model.LinearRegression(fit_intercept=self.fit_intercept)
+            return _slopes_and_intercept(solver, X, y, weights)
 
-        unknowns = width + self.fit_intercept
+        unknowns = width + 1 if self.fit_intercept else width
         if self._ridge:
             unknowns = min(unknowns, _PENALISED_UNKNOWNS)
-        norm: Any = "whole-sample" if self.whole_sample else "group"
-        return RowModel(solve, self.fit_intercept, unknowns, self._ridge, norm)
+        return RowModel(
+            solver=solve,
+            has_intercept=self.fit_intercept,
+            unknowns=unknowns,
+            ridge=self._ridge,
+            norm="whole-sample" if self.whole_sample else "group",
+        )
 
 
 class Ridge(LinearRegression):
@@ -216,6 +269,7 @@ class Lasso(_Linear):
         positive: Keep the slopes at or above 0.
 
     Examples:
+        >>> import numpy as np
         >>> rng = np.random.default_rng(0)
         >>> X = rng.normal(size=(1000, 4))
         >>> Lasso(alpha=0.3).fit(X, 3 * X[:, 0] + rng.standard_t(1.5, 1000)).coef_.round(1) + 0
@@ -245,46 +299,57 @@ class Lasso(_Linear):
         self.outliers = outliers
         self.random_state = random_state
 
-    def _tall_model(self, rows: Rows | None, height: float, grouping: Grouping) -> Model | None:
-        if rows is None or grouping.method != "refit" or height < 9:
+    def _tall_model(
+        self, rows: Rows | None, grouping: Grouping, *, rows_per_column: float
+    ) -> TallModel | None:
+        if rows is None or not grouping.is_refit or rows_per_column < _TALL_FOR_GROUPS:
             return None
-        total = rows.weights.sum() if len(rows.weights) else len(rows)
-        return Model(
-            self.fit_intercept, final_slopes=functools.partial(self._from_root, total=total)
-        )
+        total_weight = rows.weights.sum() if rows.has_weights else len(rows)
+        final_slopes = functools.partial(self._slopes_from_root, total_weight=total_weight)
+        return TallModel(has_intercept=self.fit_intercept, final_slopes=final_slopes)
 
-    def _from_root(self, root: Floats, total: float) -> Floats:
+    def _slopes_from_root(self, root: Floats, total_weight: float) -> Floats:
         """The root's few rows have the same sum of squared errors as all the data."""
-        _, slopes, _, [steps] = linear_model.lasso_path(
+        alpha = checks.positive("alpha", self.alpha, or_zero=True)
+        # The solver divides that sum by its own number of rows.
+        root_alpha = alpha * total_weight / len(root)
+        _alphas, slopes, _gaps, steps = linear_model.lasso_path(
             np.asfortranarray(root[:, :-1]),
             root[:, -1].copy(),
-            alphas=np.array(
-                [checks.positive("alpha", self.alpha, or_zero=True) * total / len(root)]
-            ),
+            alphas=np.array([root_alpha]),
             precompute=False,
             return_n_iter=True,
             check_input=False,
             **self._solver_options(),
         )
-        self.n_iter_ = max(steps, 1)
+        self.n_iter_ = max(steps[0], 1)
         return np.asarray(slopes[:, 0])
 
     def _row_model(self, width: int) -> RowModel:
         self.n_iter_ = 0
-        # A refit solves nearly the same problem again, but groups must not see each other's fits.
-        options = {"fit_intercept": self.fit_intercept, "warm_start": self.method == "refit"}
-        solver = linear_model.Lasso(self.alpha, **options, **self._solver_options())
+        solver = linear_model.Lasso(
+            self.alpha,
+            fit_intercept=self.fit_intercept,
+            # A refit solves nearly the same problem again, but groups must not share their fits.
+            warm_start=self.method == "refit",
+            **self._solver_options(),
+        )
 
-        def solve(X: Any, y: Floats, weights: Floats | None, share: float) -> tuple[Floats, float]:
-            fit = _solved(solver, X, y, weights)
+        def solve(
+            X: Matrix, y: Floats, weights: Floats | None, share: float
+        ) -> tuple[Floats, float]:
+            fit = _slopes_and_intercept(solver, X, y, weights)
             self.n_iter_ = max(self.n_iter_, solver.n_iter_, 1)
             return fit
 
         return RowModel(
-            solve, self.fit_intercept, min(width + 1, _PENALISED_UNKNOWNS), norm="coefficients"
+            solver=solve,
+            has_intercept=self.fit_intercept,
+            unknowns=min(width + 1, _PENALISED_UNKNOWNS),
+            norm="coefficients",
         )
 
-    def _solver_options(self) -> dict[str, Any]:
+    def _solver_options(self) -> dict[str, float]:
         return {
             "max_iter": checks.whole("max_iter", self.max_iter),
             "tol": checks.positive("tol", self.tol, or_zero=True),

@@ -3,18 +3,18 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import assert_all_finite
+from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from tailsafe.base import checks
 from tailsafe.base.types import Floats, Seed
 from tailsafe.data.arrays import as_finite, is_dask
 from tailsafe.learn import conventions
-from tailsafe.learn.covariance import fit_and_record
 from tailsafe.models.grouping import Method
-from tailsafe.models.row_span import RowSpan
-from tailsafe.models.sparse_pca import Spectrum, sparse_spectrum
+from tailsafe.models.pca import Spectrum, tall_spectrum, wide_spectrum
+from tailsafe.models.sparse_pca import sparse_spectrum
 
 _LARGEST_SPARSE = 200  # With more columns than this, sparse data are not made dense.
 
@@ -31,6 +31,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         whiten: Scale the transformed columns to unit variance.
 
     Examples:
+        >>> import numpy as np
         >>> X = np.random.default_rng(0).normal(size=(2000, 3)) * [1, 5, 1]
         >>> X[5, 0] = 1e6
         >>> PCA(1).fit(X).components_.round(1) + 0
@@ -55,77 +56,100 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """`X` may be dense, sparse, memory-mapped or a Dask collection. `y` is ignored."""
-        X = X if is_dask(X) else conventions.validate(self, X, ensure_all_finite=False)
-        mean, variances, axes, total, n = self._spectrum(X)
-        rank = min(n, len(mean))
-        unbias = n / max(n - 1, 1)
-        variances, total = variances.clip(0) * unbias, total * unbias
-        count = self.n_components_ = self._count(variances / (total or 1.0))
-        components = axes(count).T
-        signs = np.sign(components[np.arange(count), np.abs(components).argmax(axis=1)])
-        self.components_, self.mean_, self.n_samples_ = components * signs[:, None], mean, n
-        self.explained_variance_ = variances[:count]
-        self.explained_variance_ratio_ = variances[:count] / (total or 1.0)
-        self.singular_values_ = np.sqrt(variances[:count] * (n - 1))
-        self.noise_variance_ = max(total - variances[:count].sum(), 0) / max(rank - count, 1)
+        """Find the components of `X`: dense, sparse, memory-mapped or Dask. `y` is ignored.
+
+        Returns:
+            This estimator, fitted.
+
+        Raises:
+            ValueError: If the data are empty, misshapen or not finite, if there are too few rows
+                for the groups, or if an option is out of range.
+            TypeError: If an option has the wrong type.
+        """
+        if not is_dask(X):
+            X = conventions.validate(self, X, ensure_all_finite=False)
+        spectrum = self._spectrum(X).unbiased()
+        ratios = spectrum.variance_ratios()
+        count = self._count_components(ratios)
+        self.n_components_ = count
+        self.n_samples_ = spectrum.n
+        self.mean_ = spectrum.mean
+        self.components_ = spectrum.components(count)
+        self.explained_variance_ = spectrum.variances[:count]
+        self.explained_variance_ratio_ = ratios[:count]
+        self.singular_values_ = np.sqrt(self.explained_variance_ * (spectrum.n - 1))
+        self.noise_variance_ = spectrum.noise_variance(count)
+        self.n_groups_ = spectrum.n_groups
+        conventions.record_discounted(self, spectrum.discounted)
         return self
 
-    def _spectrum(self, X: Any) -> Spectrum:
-        is_sparse, count = hasattr(X, "tocsr"), self.n_components
-        is_large = is_sparse and X.shape[1] > _LARGEST_SPARSE and self.method == "refit"
-        if is_large and isinstance(count, int) and 0 < count < min(X.shape):
-            assert_all_finite(X, input_name="X")
-            spectrum, discounted = sparse_spectrum(X, count, conventions.grouping_of(self))
-            self.n_groups_, (self.discounted_rows_, self.discounted_weights_) = 1, discounted
-            return spectrum
-        span = None
-        if not is_dask(X) and X.shape[0] < X.shape[1]:
-            span = RowSpan(as_finite(X.toarray() if is_sparse else X, "X"))
-        fit = fit_and_record(self, X if span is None else span.coordinates, centred=False)
-        variances, axes = (part[..., ::-1] for part in np.linalg.eigh(fit.covariance))
-        total = float(fit.covariance.trace())
-        if span is None:
-            return Spectrum(fit.location, variances, lambda k: axes[:, :k], total, fit.n)
-        return Spectrum(
-            span.point(fit.location),
-            variances,
-            lambda k: span.directions(axes[:, :k]),
-            total,
-            fit.n,
-        )
-
     def transform(self, X: Any) -> Any:
-        """The rows' coordinates along the components."""
-        X, axes = conventions.validate_new(self, X), self.components_.T / self._scales
-        return X @ axes - self.mean_ @ axes if hasattr(X, "tocsr") else (X - self.mean_) @ axes
+        """Project rows on the components.
+
+        Returns:
+            The coordinates, of shape `(n, n_components_)`. They are lazy if `X` is Dask.
+
+        Raises:
+            NotFittedError: If `fit` has not been called.
+            ValueError: If `X` has other columns than in `fit`, or a value that is not finite.
+        """
+        X = conventions.validate_new(self, X)
+        axes = self.components_.T / self._scales
+        if sparse.issparse(X):  # Centring it would make it dense.
+            return X @ axes - self.mean_ @ axes
+        return (X - self.mean_) @ axes
 
     def inverse_transform(self, X: Any) -> Any:
-        """The rows that have these coordinates."""
-        check_is_fitted(self)
-        return (
-            (X if is_dask(X) else check_array(X)) * self._scales
-        ) @ self.components_ + self.mean_
+        """Map coordinates back to the original columns.
 
-    def _count(self, ratios: Floats) -> int:
+        Returns:
+            The rows that have these coordinates. They are lazy if `X` is Dask.
+
+        Raises:
+            NotFittedError: If `fit` has not been called.
+            ValueError: If `X` has the wrong width, or a value that is not finite.
+        """
+        check_is_fitted(self)
+        if not is_dask(X):
+            X = check_array(X)
+        return (X * self._scales) @ self.components_ + self.mean_
+
+    def _spectrum(self, X: Any) -> Spectrum:
+        grouping = conventions.grouping_of(self)
+        count = self.n_components
+        is_large_sparse = sparse.issparse(X) and X.shape[1] > _LARGEST_SPARSE
+        can_stay_sparse = is_large_sparse and grouping.is_refit
+        if can_stay_sparse and isinstance(count, int) and 0 < count < min(X.shape):
+            assert_all_finite(X, input_name="X")
+            return sparse_spectrum(X, count, grouping)
+        if is_dask(X) or X.shape[0] >= X.shape[1]:
+            return tall_spectrum(conventions.feature_rows(self, X), grouping)
+        if sparse.issparse(X):
+            X = X.toarray()
+        return wide_spectrum(as_finite(X, "X"), grouping)
+
+    def _count_components(self, ratios: Floats) -> int:
         if self.n_components is None:
             return len(ratios)
-        if 0 < checks.real("n_components", self.n_components) < 1:
-            return min(
-                int(np.searchsorted(ratios.cumsum(), self.n_components, "right")) + 1, len(ratios)
-            )
+        wanted = checks.real("n_components", self.n_components)
+        if 0 < wanted < 1:
+            too_few = int(np.searchsorted(ratios.cumsum(), wanted, side="right"))
+            return min(too_few + 1, len(ratios))
         return checks.whole("n_components", self.n_components, 1, len(ratios))
 
     @property
-    def _scales(self) -> Any:
+    def _scales(self) -> Floats | float:
+        """What the coordinates are divided by."""
+        if not self.whiten:
+            return 1.0
         deviations = np.sqrt(self.explained_variance_)
-        return np.where(deviations > 0, deviations, 1.0) if self.whiten else 1.0
+        return np.where(deviations > 0, deviations, 1.0)
 
     @property
     def _n_features_out(self) -> int:
         return self.n_components_
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags

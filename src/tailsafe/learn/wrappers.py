@@ -5,97 +5,93 @@ import functools
 from typing import Any, Literal, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from sklearn import linear_model
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin, clone
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from tailsafe.base import checks
-from tailsafe.base.types import Array, Floats, Ints, Seed
+from tailsafe.base.types import Array, Floats, Seed
 from tailsafe.data.arrays import as_finite
-from tailsafe.kernels import dealing
 from tailsafe.learn import conventions
 from tailsafe.medians.fits import fit_groups, report_failures
-from tailsafe.medians.rules import choose
-from tailsafe.models import discount
-from tailsafe.models.grouping import prediction_coordinates, trimmed_median_shares
-
-_MOST_UNKNOWNS = 30  # A model with more columns is taken to be regularised.
-_JUDGES = 20_000  # Rows at which the group fits are compared.
-_RAREST_PER_GROUP = 5  # Fewer rows of a class than this, and a group's classes tend to separate.
+from tailsafe.models.estimator_groups import Dealt, deal_classes, deal_rows, linear_shares
+from tailsafe.models.grouping import Grouping
+from tailsafe.summaries.design import Matrix
 
 
 class _OnGroups(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
-    estimator: Any
+    """Fits a copy of `estimator` on each group."""
+
+    estimator: BaseEstimator | None
     n_jobs: int | None
-    _default: Any = linear_model.LinearRegression
+    _default = linear_model.LinearRegression
 
     @property
-    def _base(self) -> Any:
+    def _base(self) -> BaseEstimator:
         return self._default() if self.estimator is None else self.estimator
 
-    def _fit_groups(self, X: Any, y: Array, sample_weight: Any) -> None:
+    def _fit_groups(self, X: Matrix, y: Array, sample_weight: Any, grouping: Grouping) -> None:
         weights = conventions.checked_weights(sample_weight, len(y))
-        used = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
-        groups, weights = self._deal(used, X.shape[1], y, weights)
+        groups, weights = self._deal(y, weights, grouping, width=X.shape[1])
         parts = (X, y) if weights is None else (X, y, weights)
         outcomes = fit_groups(functools.partial(_fit_copy, self._base), parts, groups, self.n_jobs)
-        self.failures_ = {
-            i: error for i, error in enumerate(outcomes) if isinstance(error, Exception)
-        }
-        if len(self.failures_) == len(groups):  # Then the fault is in the data or the settings.
+        fits = []
+        self.failures_ = {}
+        for index, outcome in enumerate(outcomes):
+            if isinstance(outcome, Exception):
+                self.failures_[index] = outcome
+            else:
+                fits.append(outcome)
+        if not fits:  # Then the fault is in the data or the settings.
             raise self.failures_[0]
         report_failures(self.failures_, len(groups))
-        self.estimators_ = [fit for i, fit in enumerate(outcomes) if i not in self.failures_]
+        self.estimators_ = fits
         self.n_groups_ = len(groups)
 
-    def _count(self, n: int, width: int, n_differing: int) -> tuple[int, int]:
-        """The number of groups, and the seed."""
-        grouping = conventions.grouping_of(self, getattr(self, "method", "geometric-median"))
-        strict = grouping.method == "select" or grouping.outliers > 0
-        return grouping.count(
-            n, min(width + 1, _MOST_UNKNOWNS), n_differing, strict=strict
-        ), grouping.seed
+    def _deal(self, y: Array, weights: Floats | None, grouping: Grouping, *, width: int) -> Dealt:
+        return deal_rows(y, weights, grouping, width=width)
 
-    def _deal(
-        self, used: Ints, width: int, y: Array, weights: Floats | None
-    ) -> tuple[list[Ints], Floats | None]:
-        k, seed = self._count(len(used), width, discount.count_off_median(y[used]))
-        return [used[hand] for hand in dealing.members(0, len(used), k, seed)], weights
-
-    def _checked(self, X: Any) -> Any:
+    def _validate_new(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        return conventions.validate(self, X, reset=False, **self._accepted())
+        return conventions.validate(self, X, reset=False, ensure_all_finite=self._finite_rule())
 
-    def _accepted(self) -> dict[str, Any]:
-        return {
-            "ensure_all_finite": "allow-nan" if get_tags(self._base).input_tags.allow_nan else True
-        }
+    def _finite_rule(self) -> Literal[True, "allow-nan"]:
+        return "allow-nan" if get_tags(self._base).input_tags.allow_nan else True
 
-    def __sklearn_tags__(self) -> Any:
-        tags, base = super().__sklearn_tags__(), get_tags(self._base)
-        tags.input_tags.sparse, tags.input_tags.allow_nan = (
-            base.input_tags.sparse,
-            base.input_tags.allow_nan,
-        )
-        tags.target_tags.positive_only = base.target_tags.positive_only
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        base_tags = get_tags(self._base)
+        tags.input_tags.sparse = base_tags.input_tags.sparse
+        tags.input_tags.allow_nan = base_tags.input_tags.allow_nan
+        tags.target_tags.positive_only = base_tags.target_tags.positive_only
         return tags
 
 
-def _fit_copy(base: Any, X: Any, y: Array, *weights: Floats) -> Any:
-    fitted = clone(base).fit(X, y, **({"sample_weight": weights[0]} if weights else {}))
+def _fit_copy(
+    base: BaseEstimator, X: Matrix, y: Array, weights: Floats | None = None
+) -> BaseEstimator:
+    if weights is None:
+        fitted = clone(base).fit(X, y)
+    else:
+        fitted = clone(base).fit(X, y, sample_weight=weights)
     if isinstance(getattr(fitted, "coef_", None), np.ndarray):
-        as_finite(fitted.coef_, "coef_")
+        as_finite(fitted.coef_, "coef_")  # A fit that diverged counts as failed.
     return fitted
 
 
+def _base_has_probabilities(wrapper: _OnGroups) -> bool:
+    return hasattr(wrapper._base, "predict_proba")
+
+
 class _MedianOfFits(_OnGroups):
+    """Combines the coefficients of linear group fits."""
+
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         *,
         method: Literal["geometric-median", "select"] = "geometric-median",
         n_groups: int | None = None,
@@ -110,9 +106,9 @@ class _MedianOfFits(_OnGroups):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _combine(self, X: Any, y: Array, sample_weight: Any) -> Self:
+    def _fit_and_combine(self, X: Matrix, y: Array, sample_weight: Any) -> None:
         checks.one_of("method", self.method, ("geometric-median", "select"))
-        self._fit_groups(X, y, sample_weight)
+        self._fit_groups(X, y, sample_weight, conventions.grouping_of(self))
         if not all(name in vars(self.estimators_[0]) for name in ("coef_", "intercept_")):
             raise TypeError(
                 f"estimator must be a linear model that sets coef_ and intercept_, got "
@@ -120,22 +116,27 @@ class _MedianOfFits(_OnGroups):
             )
         coefs = np.array([fit.coef_ for fit in self.estimators_])
         intercepts = np.array([fit.intercept_ for fit in self.estimators_])
-        judges = X[:: len(y) // _JUDGES + 1]
-        scores = [np.ravel(judges @ coef.T + b) for coef, b in zip(coefs, intercepts, strict=True)]
-        coordinates = prediction_coordinates(np.array(scores))
-        if self.method == "select":
-            index, _ = choose([cdist(coordinates, coordinates)], absent=len(self.failures_))
-            shares = np.eye(len(coefs))[index]
-        else:
-            shares = trimmed_median_shares(coordinates)
+        shares = linear_shares(
+            X, coefs, intercepts, method=self.method, n_failed=len(self.failures_)
+        )
+        self.coef_ = np.tensordot(shares, coefs, axes=1)
+        self.intercept_ = shares @ intercepts
         self.estimator_ = copy.deepcopy(self.estimators_[shares.argmax()])
-        self.coef_ = self.estimator_.coef_ = np.tensordot(shares, coefs, 1)
-        self.intercept_ = self.estimator_.intercept_ = shares @ intercepts
-        return self
+        self.estimator_.coef_ = self.coef_
+        self.estimator_.intercept_ = self.intercept_
 
     def predict(self, X: Any) -> Any:
-        """The predictions of the model with the combined coefficients."""
-        X = self._checked(X)
+        """Predict with the combined coefficients.
+
+        Returns:
+            What `estimator_` predicts: a mean or a class for each row.
+
+        Raises:
+            NotFittedError: If `fit` has not been called.
+            ValueError: If `X` has other columns than in `fit`, or a value that is not finite.
+            TypeError: If `X` is a Dask collection.
+        """
+        X = self._validate_new(X)
         return self.estimator_.predict(X)
 
 
@@ -158,6 +159,7 @@ class MedianOfFitsRegressor(RegressorMixin, _MedianOfFits):  # type: ignore[misc
         n_groups_: The number of groups used.
 
     Examples:
+        >>> import numpy as np
         >>> X = np.random.default_rng(0).normal(size=(3000, 1))
         >>> y = np.random.default_rng(1).poisson(np.exp(1 + X[:, 0] / 2))
         >>> y[0] = 100_000
@@ -166,9 +168,22 @@ class MedianOfFitsRegressor(RegressorMixin, _MedianOfFits):  # type: ignore[misc
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit a copy of `estimator` on each group, and combine the coefficients."""
+        """Fit a copy of `estimator` on each group, and combine the coefficients.
+
+        Returns:
+            This estimator, fitted.
+
+        Raises:
+            ValueError: If the data are empty, misshapen or not finite, if there are too few rows
+                for the groups, or if an option is out of range.
+            TypeError: If `estimator` is not linear, if the data are a Dask collection, or if an
+                option has the wrong type.
+            RuntimeError: If half or more of the group fits fail. If all do, the first one's own
+                error is raised.
+        """
         X, y = conventions.validate(self, X, y, y_numeric=True)
-        return self._combine(X, y, sample_weight)
+        self._fit_and_combine(X, y, sample_weight)
+        return self
 
 
 class MedianOfFitsClassifier(ClassifierMixin, _MedianOfFits):  # type: ignore[misc]
@@ -179,6 +194,7 @@ class MedianOfFitsClassifier(ClassifierMixin, _MedianOfFits):  # type: ignore[mi
     The options and attributes are those of `MedianOfFitsRegressor`.
 
     Examples:
+        >>> import numpy as np
         >>> X = np.random.default_rng(0).normal(size=(900, 2))
         >>> MedianOfFitsClassifier().fit(X, X[:, 0] > 0).predict([[2, 0], [-2, 0]])
         array([ True, False])
@@ -187,36 +203,56 @@ class MedianOfFitsClassifier(ClassifierMixin, _MedianOfFits):  # type: ignore[mi
     _default = linear_model.LogisticRegression
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit a copy of `estimator` on each group, and combine the coefficients."""
+        """Fit a copy of `estimator` on each group, and combine the coefficients.
+
+        Returns:
+            This estimator, fitted.
+
+        Raises:
+            ValueError: If the data are empty, misshapen or not finite, if there are too few rows
+                for the groups, or if an option is out of range.
+            TypeError: If `estimator` is not linear, if the data are a Dask collection, or if an
+                option has the wrong type.
+            RuntimeError: If half or more of the group fits fail. If all do, the first one's own
+                error is raised.
+        """
         X, y = conventions.validate(self, X, y)
         check_classification_targets(y)
-        self.classes_ = self._combine(X, y, sample_weight).estimator_.classes_
+        self._fit_and_combine(X, y, sample_weight)
+        self.classes_ = self.estimator_.classes_
         return self
 
-    def _deal(
-        self, used: Ints, width: int, y: Array, weights: Floats | None
-    ) -> tuple[list[Ints], Floats | None]:
-        _, classes, sizes = np.unique(y[used], return_inverse=True, return_counts=True)
-        k, seed = self._count(len(used), width, max(9, 3 * int(sizes.min()) // _RAREST_PER_GROUP))
-        hands: list[list[Ints]] = [[] for _ in range(k)]
-        for label, size in enumerate(sizes.tolist()):
-            rows = used[classes == label]
-            if size < k and has_fit_parameter(self._base, "sample_weight"):
-                weights = np.ones(len(y)) if weights is None else weights.copy()
-                weights[rows] /= k
-            for hand, share in zip(hands, dealing.members(0, size, k, seed), strict=True):
-                hand.append(rows if size < k else rows[share])
-        return [np.sort(np.concatenate(hand)) for hand in hands], weights
+    def _deal(self, y: Array, weights: Floats | None, grouping: Grouping, *, width: int) -> Dealt:
+        can_weight = has_fit_parameter(self._base, "sample_weight")
+        return deal_classes(y, weights, grouping, width=width, can_weight=can_weight)
 
-    @available_if(lambda self: hasattr(self._base, "predict_proba"))  # type: ignore[untyped-decorator]
+    @available_if(_base_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
-        """Class probabilities under the combined coefficients."""
-        X = self._checked(X)
+        """Predict class probabilities with the combined coefficients.
+
+        Returns:
+            An array with a column for each of `classes_`.
+
+        Raises:
+            NotFittedError: If `fit` has not been called.
+            ValueError: If `X` has other columns than in `fit`, or a value that is not finite.
+            TypeError: If `X` is a Dask collection.
+        """
+        X = self._validate_new(X)
         return self.estimator_.predict_proba(X)
 
     def decision_function(self, X: Any) -> Any:
-        """Linear scores under the combined coefficients."""
-        X = self._checked(X)
+        """Score rows with the combined coefficients.
+
+        Returns:
+            Linear scores: one for each row with two classes, or else a column for each class.
+
+        Raises:
+            NotFittedError: If `fit` has not been called.
+            ValueError: If `X` has other columns than in `fit`, or a value that is not finite.
+            TypeError: If `X` is a Dask collection.
+        """
+        X = self._validate_new(X)
         return self.estimator_.decision_function(X)
 
 
@@ -232,6 +268,7 @@ class MedianPredictionRegressor(RegressorMixin, _OnGroups):  # type: ignore[misc
         n_jobs: Fits to run at once, as in joblib.
 
     Examples:
+        >>> import numpy as np
         >>> from sklearn.tree import DecisionTreeRegressor
         >>> x = np.linspace(0, 1, 500)[:, None]
         >>> y = np.where(np.arange(500) == 250, 1e6, 1.0 + x[:, 0])
@@ -241,7 +278,7 @@ class MedianPredictionRegressor(RegressorMixin, _OnGroups):  # type: ignore[misc
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         *,
         n_groups: int | None = None,
         outliers: int = 0,
@@ -255,12 +292,35 @@ class MedianPredictionRegressor(RegressorMixin, _OnGroups):  # type: ignore[misc
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit a copy of `estimator` on each group."""
-        X, y = conventions.validate(self, X, y, y_numeric=True, **self._accepted())
-        self._fit_groups(X, y, sample_weight)
+        """Fit a copy of `estimator` on each group.
+
+        Returns:
+            This estimator, fitted.
+
+        Raises:
+            ValueError: If the data are empty, misshapen or not finite, if there are too few rows
+                for the groups, or if an option is out of range.
+            TypeError: If the data are a Dask collection, or an option has the wrong type.
+            RuntimeError: If half or more of the group fits fail. If all do, the first one's own
+                error is raised.
+        """
+        X, y = conventions.validate(
+            self, X, y, y_numeric=True, ensure_all_finite=self._finite_rule()
+        )
+        grouping = conventions.grouping_of(self, "geometric-median")  # Any median needs the same.
+        self._fit_groups(X, y, sample_weight, grouping)
         return self
 
     def predict(self, X: Any) -> Floats:
-        """The pointwise median of the group fits' predictions."""
-        X = self._checked(X)
+        """Predict with every group fit.
+
+        Returns:
+            The median of their predictions for each row.
+
+        Raises:
+            NotFittedError: If `fit` has not been called.
+            ValueError: If `X` has other columns than in `fit`, or values that `estimator` refuses.
+            TypeError: If `X` is a Dask collection.
+        """
+        X = self._validate_new(X)
         return np.asarray(np.median([fit.predict(X) for fit in self.estimators_], axis=0))

@@ -6,57 +6,13 @@ import numpy as np
 from scipy.linalg import lapack
 
 from tailsafe.base.types import Floats
-from tailsafe.medians.rules import majority_radii
 
 _JITTER = 1e-12  # On a unit diagonal: gives a singular group nearly its minimum-norm fit.
-_GRAM_CONDITION = (
-    1e4  # Of the rows. Its square is the error in a root found from their Gram matrix.
-)
+# Limits on the condition number of the rows.
+_GRAM_CONDITION = 1e4  # Its square is the error in a root found from their Gram matrix.
+_INVERSE_CONDITION = 1e6  # Up to this, inverting the root is as good as an SVD.
 _RANK_CONDITION = 1e12  # Directions weaker than this are rounding, as in a duplicated column.
-
-
-def group_fits(moments: Floats) -> Floats:
-    """Solve each group's normal equations. A group whose moments overflowed gets NaN."""
-    S, b = moments[:, :-1, :-1], moments[:, :-1, -1]
-    overflowed = ~np.asarray(np.isfinite(moments).all(axis=(1, 2)))
-    if overflowed.any():
-        S, b = np.where(overflowed[:, None, None], 0.0, S), np.where(overflowed[:, None], 0.0, b)
-    scale = np.sqrt(np.diagonal(S, axis1=1, axis2=2))
-    scale[scale == 0] = 1.0
-    unit = S / scale[:, :, None] / scale[:, None, :] + _JITTER * np.eye(b.shape[1])
-    fits: Floats = np.linalg.solve(unit, (b / scale)[..., None])[..., 0] / scale
-    fits[overflowed] = np.nan
-    return fits
-
-
-def fit_distances(points: Floats, fits: Floats, matrices: Floats) -> Floats:
-    """Row `i`, column `j`: the distance from point `i` to fit `j`, in the norm of matrix `j`."""
-    gaps = points[None] - fits[:, None]
-    with np.errstate(over="ignore", invalid="ignore"):
-        distances: Floats = np.sqrt(np.abs(((gaps @ matrices) * gaps).sum(axis=2))).T
-    distances[np.isnan(distances)] = np.inf
-    return distances
-
-
-def fit_radius(point: Floats, fits: Floats, matrices: Floats) -> float:
-    return float(majority_radii(fit_distances(point[None], fits, matrices))[0])
-
-
-def root_of_gram(gram: Floats) -> Floats | None:
-    """An upper triangular `R` with `R.T @ R == gram`, or None if it would not be accurate."""
-    scale = np.sqrt(np.abs(gram.diagonal()))
-    used = scale > 0  # A constant column is all zeros, exactly.
-    block = gram if used.all() else gram[np.ix_(used, used)]
-    if not used.any():
-        return np.zeros_like(gram)
-    root, failed = lapack.dpotrf(block / scale[used] / scale[used, None], clean=True)
-    if failed or not lapack.dtrcon(root)[0] * _GRAM_CONDITION > 1:
-        return None
-    if used.all():
-        return np.asarray(root * scale)
-    full = np.zeros_like(gram)
-    full[np.ix_(used, used)] = root * scale[used]
-    return full
+_ZERO_ENTRY = 1e-10  # A smaller entry of a unit vector is rounding.
 
 
 class Solved(NamedTuple):
@@ -67,21 +23,88 @@ class Solved(NamedTuple):
     condition: float
 
 
-def solve(root: Floats, has_intercept: bool) -> Solved:
-    """The least-squares fit whose slopes have the least norm."""
-    features, target = root[:-1, :-1], root[:-1, -1]
-    scale = np.abs(features).max(axis=0)
-    scale[scale == 0] = 1.0
-    unit = features / scale
-    if (reciprocal := lapack.dtrcon(unit)[0]) > 1e-6:
-        whitener = lapack.dtrtri(unit)[0] / scale[:, None]
-        return Solved(whitener @ target, whitener, 1 / reciprocal)
-    left, strengths, right = np.linalg.svd(unit)
-    rank = np.count_nonzero(strengths * _RANK_CONDITION > strengths[0])
-    whitener = right[:rank].T / strengths[:rank] / scale[:, None]
+def residual_contrast(coef: Floats) -> Floats:
+    """The vector whose product with a row is that row's residual."""
+    return np.append(-coef, 1.0)
+
+
+def diagonal_scales(matrix: Floats) -> Floats:
+    """What to divide rows and columns by for a unit diagonal. Empty ones get 1."""
+    diagonal = matrix.diagonal()
+    return np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+
+
+def group_fits(moments: Floats) -> Floats:
+    """Solve each group's normal equations. A group whose moments overflowed gets NaN."""
+    overflowed = ~np.asarray(np.isfinite(moments).all(axis=(1, 2)))
+    if overflowed.any():
+        moments = np.where(overflowed[:, None, None], 0.0, moments)
+    features = moments[:, :-1, :-1]
+    targets = moments[:, :-1, -1]
+    scales = np.sqrt(np.diagonal(features, axis1=1, axis2=2))
+    scales[scales == 0] = 1.0
+    scaled = features / scales[:, :, None] / scales[:, None, :]
+    scaled += _JITTER * np.eye(targets.shape[1])
+    solutions = np.linalg.solve(scaled, (targets / scales)[..., None])
+    fits: Floats = solutions[..., 0] / scales
+    fits[overflowed] = np.nan
+    return fits
+
+
+def root_of_gram(gram: Floats) -> Floats | None:
+    """An upper triangular `R` with `R.T @ R == gram`, or None if it would not be accurate."""
+    scales = np.sqrt(np.abs(gram.diagonal()))
+    used = scales > 0  # A constant column is all zeros, exactly.
+    if used.all():
+        return _accurate_cholesky(gram, scales)
+    root = np.zeros_like(gram)
+    if used.any():
+        block = np.ix_(used, used)
+        block_root = _accurate_cholesky(gram[block], scales[used])
+        if block_root is None:
+            return None
+        root[block] = block_root
+    return root
+
+
+def _accurate_cholesky(gram: Floats, scales: Floats) -> Floats | None:
+    root, failed = lapack.dpotrf(gram / scales / scales[:, None], clean=True)
+    if not failed and _reciprocal_condition(root) > 1 / _GRAM_CONDITION:
+        return np.asarray(root * scales)
+    return None
+
+
+def _reciprocal_condition(triangle: Floats) -> float:
+    reciprocal, _ = lapack.dtrcon(triangle)
+    return float(reciprocal)
+
+
+def solve(root: Floats, *, has_intercept: bool) -> Solved:
+    """The least-squares fit whose slopes have the least norm, from the rows' triangular root."""
+    features = root[:-1, :-1]
+    target = root[:-1, -1]
+    scales = np.abs(features).max(axis=0)
+    scales[scales == 0] = 1.0
+    scaled = features / scales
+    reciprocal = _reciprocal_condition(scaled)
+    if reciprocal > 1 / _INVERSE_CONDITION:
+        inverse, _ = lapack.dtrtri(scaled)
+        whitener = inverse / scales[:, None]
+        return Solved(whitener @ target, whitener, condition=1 / reciprocal)
+
+    left, singular_values, right = np.linalg.svd(scaled)
+    rank = np.count_nonzero(singular_values * _RANK_CONDITION > singular_values[0])
+    whitener = right[:rank].T / singular_values[:rank] / scales[:, None]
     coef = whitener @ (target @ left[:, :rank])
     if rank < len(coef):
-        null = np.where(np.abs(right[rank:]) > 1e-10, right[rank:], 0.0).T / scale[:, None]
-        slopes = slice(int(has_intercept), None)
-        coef -= null @ np.linalg.lstsq(null[slopes], coef[slopes])[0]
-    return Solved(coef, whitener, strengths[0] / strengths[rank - 1] if rank else 1.0)
+        null_rows = np.where(np.abs(right[rank:]) > _ZERO_ENTRY, right[rank:], 0.0)
+        coef = _with_least_slopes(coef, null_rows.T / scales[:, None], has_intercept)
+    condition = singular_values[0] / singular_values[rank - 1] if rank else 1.0
+    return Solved(coef, whitener, condition)
+
+
+def _with_least_slopes(coef: Floats, null_space: Floats, has_intercept: bool) -> Floats:
+    """A move within the null space changes no prediction."""
+    first_slope = 1 if has_intercept else 0
+    move, *_ = np.linalg.lstsq(null_space[first_slope:], coef[first_slope:])
+    return np.asarray(coef - null_space @ move)

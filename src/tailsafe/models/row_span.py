@@ -4,24 +4,33 @@ import numpy as np
 
 from tailsafe.base.types import Floats
 
+_ORIGIN_SAMPLE = 15  # Rows enough for a rough median.
+_ZERO_EIGENVALUE = 1e-13  # Times the largest.
+
 
 class RowSpan:
     """`coordinates` has the same distances as the rows. Directions of rounding size become 0."""
 
     def __init__(self, rows: Floats) -> None:
-        self._origin = np.median(rows[:: len(rows) // 15 + 1], axis=0)
+        step = len(rows) // _ORIGIN_SAMPLE + 1
+        self._origin = np.median(rows[::step], axis=0)
         # Rows of one size, so that a wild one cannot round the others' inner products away.
-        self._units = rows - self._origin
-        sizes = np.maximum(self._units.max(axis=1), -self._units.min(axis=1))[:, None]
-        self._units /= np.where(sizes > 0, sizes, 1)
-        strengths, axes = np.linalg.eigh(self._units @ self._units.T)
-        roots = np.sqrt(np.where(strengths > 1e-13 * strengths[-1], strengths, 0))
-        self.coordinates: Floats = sizes * axes * roots
-        self._mixes = axes / np.where(roots > 0, roots, np.inf)
+        scaled = rows - self._origin
+        sizes = np.maximum(scaled.max(axis=1), -scaled.min(axis=1))[:, None]
+        scaled /= np.where(sizes > 0, sizes, 1)
+        eigenvalues, axes = np.linalg.eigh(scaled @ scaled.T)
+        spanned = eigenvalues > _ZERO_EIGENVALUE * eigenvalues[-1]
+        singular_values = np.sqrt(np.where(spanned, eigenvalues, 0))
+        self.coordinates: Floats = sizes * axes * singular_values
+        self._scaled_rows = scaled
+        # Each basis vector, as a combination of the scaled rows.
+        self._basis = axes / np.where(spanned, singular_values, np.inf)
 
     def point(self, coordinates: Floats) -> Floats:
-        return np.asarray(self._origin + self._mixes @ coordinates @ self._units)
+        """The point in the original space that has these coordinates."""
+        return np.asarray(self._origin + self._basis @ coordinates @ self._scaled_rows)
 
     def directions(self, columns: Floats) -> Floats:
         """Orthonormal columns in the original space. Any outside the span are made up to fit."""
-        return np.asarray(np.linalg.qr(self._units.T @ (self._mixes @ columns))[0])
+        orthonormal, _ = np.linalg.qr(self._scaled_rows.T @ (self._basis @ columns))
+        return np.asarray(orthonormal)
