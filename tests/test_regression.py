@@ -291,6 +291,15 @@ def test_the_fit_command(cli, rng, tmp_path):
     assert "relative to '[red]a'" in shown
 
 
+def test_features_that_overflow_are_bad_input(cli, rng, tmp_path):
+    frame = pd.DataFrame(rng.normal(size=(600, 3)), columns=["y", "x", "z"])
+    frame.loc[[3, 9], "x"] = 1.7e308
+    path = tmp_path / "data.csv"
+    frame.to_csv(path, index=False)
+    run = cli("fit", path, "y", "--features", "x,z")
+    assert run.err.startswith("Error: the data are too large")
+
+
 def test_a_stray_word_does_not_make_a_category(cli, write):
     run = cli("fit", write("y,x\n1,1\n2,2\n3,#REF!\n5,4\n"), "y", "--features", "x")
     assert "row 4, column 'x': '#REF!' is not a number" in run.err
@@ -313,20 +322,21 @@ def test_a_rare_category_with_a_large_effect_is_not_wild(
 def test_wild_cells_in_sparse_data_with_unlike_columns(rng, size):
     X = rng.random((2000, 60)) * (rng.random((2000, 60)) < 0.1)
     y = X.sum(axis=1) + 0.1 * rng.normal(size=2000)
-    X[:5, 0], X[:, 1] = size, X[:, 1] * 30
+    X[:5, 0] = size
+    X[:, 1] *= 1000  # Large enough to hide the wild cells from a plain norm.
     assert LinearRegression().fit(sparse.csr_array(X), y).coef_[0] == pytest.approx(1, abs=0.05)
 
 
 def test_far_out_rows_that_agree_with_the_rest_keep_their_weight(rng):
-    errors = []
-    for _ in range(30):
+    ours = []
+    theirs = []
+    for _ in range(200):
         X = rng.lognormal(0, 2, (2000, 10))
-        y = X.sum(axis=1) + rng.normal(size=2000)
-        errors.append(
-            [error(kind().fit(X, y), X, X.sum(axis=1)) for kind in PAIRS["least squares"][:2]]
-        )
-    ours, theirs = np.mean(errors, axis=0)
-    assert ours <= 1.05 * theirs
+        mean = X.sum(axis=1)
+        y = mean + rng.normal(size=2000)
+        ours.append(error(LinearRegression().fit(X, y), X, mean))
+        theirs.append(error(linear_model.LinearRegression().fit(X, y), X, mean))
+    assert np.mean(ours) <= 1.05 * np.mean(theirs)
 
 
 @each_model

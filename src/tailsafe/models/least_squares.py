@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
+from tailsafe.summaries.gram import TOO_LARGE
 
 _JITTER = 1e-12  # On a unit diagonal: gives a singular group nearly its minimum-norm fit.
 # Limits on the condition number of the rows.
@@ -92,6 +94,8 @@ def solve(root: Floats, *, has_intercept: bool) -> Solved:
         whitener = inverse / scales[:, None]
         return Solved(whitener @ target, whitener, condition=1 / reciprocal)
 
+    if not np.isfinite(scaled).all():
+        raise InputError(TOO_LARGE)
     left, singular_values, right = np.linalg.svd(scaled)
     rank = np.count_nonzero(singular_values * _RANK_CONDITION > singular_values[0])
     whitener = right[:rank].T / singular_values[:rank] / scales[:, None]
