@@ -54,13 +54,8 @@ class TallRefit:
         groups = fit_groups(grams, self.model)
         pilots = self._pilots(groups)
 
-        suspects = largest_rows(
-            self.source,
-            self.shift,
-            functools.partial(self._largest_residuals, pilots),
-            self._n_suspects(),
-            excluded,
-        )
+        size_of = functools.partial(_largest_residuals, pilots, self.model.first_column)
+        suspects = largest_rows(self.source, self.shift, size_of, self._n_suspects(), excluded)
         rows_in_grams = suspects.rows  # The screened rows were never in the groups' sums.
         if screened is not None:
             suspects = suspects.merge(screened, self._n_suspects() + len(excluded))
@@ -107,11 +102,6 @@ class TallRefit:
         is_common = 2 * np.count_nonzero(squares, axis=0) > len(groups.grams)
         return np.where(is_common, groups.fits[best], 0.0)
 
-    def _largest_residuals(self, pilots: Floats, rows: Floats) -> Floats:
-        columns = rows[:, self.model.first_column :]
-        residuals = (np.abs(columns @ least_squares.residual_contrast(pilot)) for pilot in pilots)
-        return np.asarray(functools.reduce(np.maximum, residuals))
-
     def _n_suspects(self) -> int:
         for_budget = min(_SUSPECTS_PER_BUDGET * self.budget, self.budget + _MOST_SPARE_SUSPECTS)
         return math.ceil(for_budget) + _SUSPECTS_PER_OUTLIER * self.grouping.outliers
@@ -135,6 +125,13 @@ class TallRefit:
             and not _agree_to_rounding(groups)
             and self.model.final_slopes is None
         )
+
+
+def _largest_residuals(pilots: Floats, first_column: int, rows: Floats) -> Floats:
+    """Each row's largest absolute residual under any of the pilots."""
+    columns = rows[:, first_column:]
+    residuals = (np.abs(columns @ least_squares.residual_contrast(pilot)) for pilot in pilots)
+    return np.asarray(functools.reduce(np.maximum, residuals))
 
 
 def _agree_to_rounding(groups: GroupFits) -> bool:

@@ -38,10 +38,7 @@ def group_grams(
         start = start or 0
         total = np.zeros((n_groups, width, width))
         for offset, chunk in rows.without(excluded, start).chunks(fewest_rows):
-            X, y, weights = chunk.dense()
-            groups = dealt_rows(X, y, weights, shift, start + offset, n_groups, seed)
-            with np.errstate(over="ignore", invalid="ignore"):  # A wild row spoils only its group.
-                total += groups.transpose(0, 2, 1) @ groups
+            total = _add(total, _chunk_grams(chunk, shift, start + offset, n_groups, seed))
         if not np.isfinite(total).all():
             _require_finite_rows(rows, start)
         if rows.has_weights and rows.weights.min() < 0:
@@ -49,6 +46,15 @@ def group_grams(
         return total
 
     return source.reduce(summarise, _add)
+
+
+def _chunk_grams(rows: Rows, shift: Floats, start: int, n_groups: int, seed: int) -> Floats:
+    """At the top level, because a closure that names a kernel cannot be sent to a Dask worker."""
+    X, y, weights = rows.dense()
+    groups = dealt_rows(X, y, weights, shift, start, n_groups, seed)
+    with np.errstate(over="ignore", invalid="ignore"):  # A wild row spoils only its own group.
+        grams: Floats = groups.transpose(0, 2, 1) @ groups
+    return grams
 
 
 def _require_finite_rows(rows: Rows, start: int) -> None:
