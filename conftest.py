@@ -4,4 +4,4 @@ from tailsafe.kernels import jit
 
 # Compiled, so that simulations are quick and equal calls agree to the last digit. Tests of the
 # other tier use the fixture `each_tier`, and commands run as processes choose for themselves.
-jit.expect_long_job()
+jit.compile_everything()

@@ -12,6 +12,6 @@ from tailsafe.kernels import jit
 SECTIONS = (means, streams, frames, medians, estimators, commands, first_calls, growth, cluster)
 
 if __name__ == "__main__":
-    jit.expect_long_job()
+    jit.compile_everything()
     for section in parse_sections(__doc__, {s.__name__: s for s in SECTIONS})[0]:
         section()

@@ -3,6 +3,8 @@
 from study_experiments import agreement, derived, false_alarms, power, unequal_tails
 from study_means import continuous, one_look, outliers, widths
 from study_models import covariance, real_regression, regression, wild_rows
+from study_order import alike_rows, independent_rows, real_series, sorted_tables
+from study_ranges import ranges, rates, ratios
 from study_sources import figures, sources
 from tables import parse_sections
 
@@ -10,13 +12,15 @@ from tailsafe.kernels import jit
 
 SECTIONS = (
     *(one_look, continuous, outliers, widths),
+    *(alike_rows, independent_rows, sorted_tables, real_series),
+    *(ranges, rates, ratios),
     *(false_alarms, derived, power, unequal_tails, agreement),
     *(regression, wild_rows, real_regression, covariance),
     *(sources, figures),
 )
 
 if __name__ == "__main__":
-    jit.expect_long_job()
+    jit.compile_everything()
     sections, folder = parse_sections(__doc__, {s.__name__: s for s in SECTIONS})
     for section in sections:
         section(folder)

@@ -26,7 +26,7 @@ def limits(control, treatment):
         Summaries.of(x.ravel(), 64, np.arange(len(x) + 1) * x.shape[1])
         for x in (control, treatment)
     )
-    found, _ = approximate_differences(*(Arm(arm, arm) for arm in arms), Settings())
+    found, _ = approximate_differences(*map(Arm, arms), Settings())
     return found.low, found.high
 
 
@@ -43,7 +43,7 @@ def first_alarm(values, treated, horizon=None):
         for arm in (~treated, treated)
     )
     settings = Settings(anytime=True, horizon=horizon)
-    _, pvalues = approximate_differences(*(Arm(arm, arm) for arm in arms), settings)
+    _, pvalues = approximate_differences(*map(Arm, arms), settings)
     alarms = pvalues < 0.05
     return stops[alarms.argmax()] if alarms.any() else np.inf
 

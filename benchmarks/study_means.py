@@ -2,7 +2,7 @@
 
 import numpy as np
 import ville
-from populations import populations
+from populations import pareto, populations
 from scipy import stats
 from tables import show
 
@@ -19,8 +19,12 @@ def covers(low, high, truth):
     return (low <= truth) & (truth <= high)
 
 
+def with_infinite_variance(folder):
+    return populations(None) | {"Pareto(1.5)": pareto(1.5)} | populations(folder)
+
+
 def _one_look_rows(folder):
-    for name, law in populations(folder).items():
+    for name, law in with_infinite_variance(folder).items():
         x = law.draw(np.random.default_rng(1), (10_000, N))
         ours, grouped = ts.mean(x, axis=1), ts.mean(x, axis=1, method="median-of-means")
         plain, student = x.mean(axis=1), stats.ttest_1samp(x, 0, axis=1).confidence_interval()
@@ -29,6 +33,7 @@ def _one_look_rows(folder):
         yield (
             name,
             share(covers(ours.low, ours.high, law.mean)),
+            f"{share(ours.low > law.mean)} / {share(ours.high < law.mean)}",
             share(covers(*student, law.mean)),
             share(covers(grouped.low, grouped.high, law.mean)),
             f"{np.median(ours.high - ours.low) / np.median(student.high - student.low):.2f}",
@@ -42,6 +47,7 @@ def one_look(folder):
     header = [
         "Population",
         "Coverage",
+        "Too high / too low",
         "t-interval's",
         "Median of means'",
         "Width over t's",
@@ -53,7 +59,7 @@ def one_look(folder):
 
 
 def _continuous_rows(folder):
-    for name, law in populations(folder).items():
+    for name, law in with_infinite_variance(folder).items():
         rng, misses = np.random.default_rng(2), []
         for _ in range(1000):
             x = law.draw(rng, 20_000)

@@ -1,6 +1,7 @@
-"""Laws with mean 0 that sit right at the bound `E|x|**p <= 1`, for attacking the guarantees."""
+"""Laws to try the intervals on. Most have mean 0, and sit right at the bound `E|x|**p <= 1`."""
 
 import numpy as np
+from scipy import signal
 
 
 def two_point(rng, shape, chance, power=2.0):
@@ -51,3 +52,18 @@ def assert_holds_and_is_sharp(rates, delta=0.05):
     full, shrunk = np.max(rates, axis=0)
     assert full <= delta
     assert shrunk > delta
+
+
+def autoregressive(rng, shape, correlation):
+    """Standard normal values, each correlated with the one before. The mean is 0."""
+    shocks = rng.normal(size=shape) * np.sqrt(1 - correlation**2)
+    shocks[:, 0] = rng.normal(size=shape[0])
+    return signal.lfilter([1], [1, -correlation], shocks, axis=1)
+
+
+def waits(rng, shape, load):
+    """Waits in an M/M/1 queue that has settled. The mean is `load / (1 - load)`."""
+    runs, n = shape
+    size = (runs, n + 3000)
+    walk = np.cumsum(rng.exponential(1, size) - rng.exponential(1 / load, size), axis=1)
+    return (walk - np.minimum.accumulate(walk, axis=1).clip(max=0))[:, -n:]

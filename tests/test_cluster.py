@@ -78,7 +78,9 @@ def test_frames(X, rng, unit):
     frame.loc[::99, "y"] = np.nan
     lazy = partitions(frame)
     pd.testing.assert_frame_equal(
-        *(ts.mean_by(f, "y", by=["arm", "d"], unit=unit) for f in (lazy, frame)), rtol=1e-9
+        *(ts.mean_by(f, "y", by=["arm", "d"], unit=unit) for f in (lazy, frame)),
+        rtol=1e-9,
+        check_dtype=False,  # Dask has its own type for text.
     )
     options = {"arm": "arm", "control": "a", "covariate": "x", "denominator": "d", "unit": unit}
     assert agree(*(ts.compare_by(f, "y", **options)["b"].difference for f in (lazy, frame)))

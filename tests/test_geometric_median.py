@@ -141,3 +141,22 @@ def test_vector_mean_inputs_and_refusals(rng):
     X[5, 2] = np.nan
     with pytest.raises(ValueError, match="index 5, 2"):
         ts.vector_mean(X)
+
+
+@pytest.mark.usefixtures("each_tier")
+@pytest.mark.parametrize("wild", [1.79e308, -1.79e308, 1e307, 1e300, 1e290])
+@pytest.mark.parametrize("norm", [2, 3, 4 * np.eye(5)], ids=["2", "3", "matrix"])
+def test_a_first_row_near_the_largest_float_is_outvoted(rng, wild, norm):
+    X = rng.normal(size=(30, 5))
+    X[0] = 1e9 * np.sign(wild)
+    expected = ts.geometric_median(X, norm=norm)
+    X[0] = wild
+    assert ts.geometric_median(X, norm=norm) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("row", range(9))
+def test_a_vector_mean_outvotes_the_largest_float_in_any_group(rng, row):
+    X = rng.normal(size=(30, 500))
+    X[row] = 1.79e308
+    result = ts.vector_mean(X, trace=500, outliers=1)
+    assert np.linalg.norm(result.estimate) < 10 < result.radius < 200

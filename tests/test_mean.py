@@ -38,7 +38,8 @@ def literal_default(x):
     q = stats.t.ppf(0.975, n - 1)
 
     def upper(values):
-        b = q**2 * max(0, 3 * stats.moment(values, 3) / values.var()) / (2 * n)
+        skew = stats.moment(values, 3) / values.var()
+        b = q**2 * (4.2 if skew > 0 else 0.25) * skew / (2 * n)
         return values.mean() + b + np.sqrt(b**2 + q**2 * values.var(ddof=1) / n)
 
     return centre, -upper(-np.minimum(x, centre + tau)), upper(np.maximum(x, centre - tau))
@@ -83,7 +84,8 @@ def test_results_shift_and_scale_with_the_data(rng, mode, shift, factor):
 
 @pytest.mark.usefixtures("each_tier")
 @given(samples(), st.sampled_from(MODES))
-def test_row_order_changes_nothing(x, mode):
+def test_row_order_changes_nothing_for_independent_rows(x, mode):
+    mode = mode | {"independent": True}
     shuffled = np.random.default_rng(0).permutation(x)
     assert agree(ts.mean(x[::-1], **mode), ts.mean(shuffled, **mode), 1e-8)
 
@@ -223,6 +225,21 @@ def test_one_side_is_open_and_the_other_tighter(rng, mode):
     assert (greater.high, less.low, greater.notes) == (np.inf, -np.inf, ())
     assert greater.estimate - greater.low < both.estimate - both.low
     assert less.high - less.estimate < both.high - both.estimate
+
+
+@pytest.mark.parametrize("n", [10, 20, 31, 199])
+def test_too_few_values_to_set_the_outliers_aside_are_unbounded(rng, n):
+    result = ts.mean(rng.lognormal(size=n), outliers=10)
+    assert (result.low, result.high) == (-np.inf, np.inf)
+    assert np.isfinite(result.estimate)
+    assert "needs 200 values" in result.notes[0]
+
+
+def test_a_monitor_with_outliers_holds_its_level_from_the_first_value(rng):
+    paths = [ts.MeanMonitor(outliers=10).path(x, every=1) for x in rng.lognormal(size=(100, 400))]
+    truth = np.exp(0.5)
+    assert np.mean([((path.low > truth) | (path.high < truth)).any() for path in paths]) <= 0.05
+    assert np.median([path.high[-1] - path.low[-1] for path in paths]) < 3
 
 
 def test_a_clipped_value_shows_as_a_plain_mean():

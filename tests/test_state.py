@@ -1,6 +1,7 @@
 """Saved state. The files under states/ were written by releases, and must never be rewritten."""
 
 import contextlib
+import dataclasses
 import hashlib
 import json
 import shutil
@@ -39,7 +40,10 @@ each_version = pytest.mark.parametrize("version", [f"v{i + 1}" for i in range(st
 def test_released_streams_open_whole(version, name):
     fresh = STREAMS[name]().update(VALUES)
     loaded = type(fresh).load(STATES / version / f"{name}.json").update(VALUES[300:])
+    if version == "v1":  # It kept no order, and the last 100 rows alone show nothing.
+        fresh.settings = dataclasses.replace(fresh.settings, independent=True)
     assert agree(loaded.result(), fresh.result())
+    assert loaded.result().sample_mean == pytest.approx(np.nanmean(VALUES), rel=1e-14)
     assert (loaded.result().n, loaded.result().missing) == (399, 1)
 
 
@@ -60,8 +64,15 @@ def test_released_watches_resume(cli, write, tmp_path, version, name, options):
         "arm,x\n" + "".join(f"{arm},{value}\n" for arm, value in zip(LABELS, VALUES, strict=True))
     )
     state = shutil.copy(STATES / version / f"{name}.json", tmp_path)
+    options = [*options, "--independent"]
     resumed = cli("watch", log, "x", "--state", state, *options).out.splitlines()
     assert resumed == cli("watch", log, "x", *options).out.splitlines()[-2:]
+
+
+def test_a_version_1_state_reads_the_order_of_the_rows_that_follow(rng, tmp_path):
+    monitor = ts.MeanMonitor.load(STATES / "v1/monitor.json")
+    monitor.update(rng.uniform(0, 9.6, 500).repeat(10)).save(tmp_path / "s")
+    assert 300 < ts.MeanMonitor.load(tmp_path / "s").result().effective_n < 900
 
 
 @pytest.mark.parametrize(
@@ -69,7 +80,7 @@ def test_released_watches_resume(cli, write, tmp_path, version, name, options):
     [
         (lambda text: text[:-40], "damaged"),
         (lambda text: text.replace("9.6", "9.7", 1), "checksum"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "upgrade tailsafe"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "upgrade tailsafe"),
         (lambda text: text.replace("MeanMonitor", "SegmentMonitor"), "state of 'SegmentMonitor'"),
         (lambda text: "[1, 2]", "not a tailsafe state"),
         (lambda text: "[" * 100_000, "damaged"),

@@ -49,7 +49,7 @@ def test_trends_visit_every_block_once(rng, ramps, direction):
 def test_groups_and_prefixes(x, count, seed):
     rng = np.random.default_rng(seed)
     codes, stops = rng.integers(0, count, len(x)), np.sort(rng.integers(0, len(x) + 1, count))
-    groups = Summaries.of_groups(x, codes, count, 16)
+    groups = Summaries.none(16).extended_by_code(x, codes, count)
     prefixes = Summaries.empty(16).after_each(x, stops)
     for i in range(count):
         assert_summarises(groups, x[codes == i], i)

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Collection
 
 import numpy as np
@@ -19,7 +20,7 @@ def real(name: str, value: object) -> float:
     """A finite number."""
     if isinstance(value, bool) or not isinstance(value, float | int | numbers.Real):
         raise TypeError(f"{name} must be a number, got {value!r}")
-    if not math.isfinite(value):
+    if (isinstance(value, int) and abs(value) > sys.float_info.max) or not math.isfinite(value):
         raise InputError(f"{name} must be finite, got {value!r}")
     return float(value)
 

@@ -9,11 +9,12 @@ from typing import Any, TypeAlias, TypeVar
 
 from tailsafe.base.atomic import PathLike, write_atomically
 from tailsafe.base.errors import StateError
+from tailsafe.base.migrations import UPGRADES
 
 Document: TypeAlias = dict[str, Any]
 Restored = TypeVar("Restored")
 
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 2**30
 _HEAD_BYTES = 1000  # Room for everything but the content.
 
@@ -39,6 +40,8 @@ def load(path: PathLike, kind: str, restore: Callable[[Document], Restored]) -> 
         content = document["content"]
         if _digest(_canonical(content)) != document["sha256"]:
             raise ValueError("its checksum does not match")
+        for version in range(document["version"], VERSION):
+            UPGRADES[version](content)
         return restore(content)
     except StateError:
         raise
@@ -56,10 +59,10 @@ def _read(path: PathLike) -> Document:
         raise StateError(f"{path} is damaged or is not a tailsafe state file: {error}") from error
     if not isinstance(document, dict) or document.get("format") != "tailsafe":
         raise StateError(f"{path} is not a tailsafe state file")
-    if document.get("version") != VERSION:
+    if document.get("version") not in range(1, VERSION + 1):
         raise StateError(
             f"{path} has format version {document.get('version')!r}, and this tailsafe reads "
-            f"version {VERSION}; upgrade tailsafe"
+            f"versions up to {VERSION}; upgrade tailsafe"
         )
     return document
 

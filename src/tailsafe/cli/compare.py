@@ -18,9 +18,7 @@ def compare(
     covariate: Annotated[
         str | None, Option(metavar="COL", help="A value from before the test, to reduce variance.")
     ] = None,
-    denominator: Annotated[
-        str | None, Option(metavar="COL", help="Compare the ratio of two totals.")
-    ] = None,
+    denominator: options.Denominator = None,
     unit: options.Unit = None,
     split: Annotated[
         list[str] | None,
@@ -39,8 +37,8 @@ def compare(
     from tailsafe.experiments.arm_settings import ArmSettings
     from tailsafe.experiments.compare_by import experiment_of
     from tailsafe.intervals.settings import Settings
-    from tailsafe.means.frame_pass import summarise_frame
-    from tailsafe.summaries.segments import Columns
+    from tailsafe.means.frame_pass import settings_for, summarise_frame
+    from tailsafe.summaries.observations import Columns
 
     paths, column = options.files_and_column(inputs)
     protect(paths, output, plot)
@@ -54,7 +52,7 @@ def compare(
     with open_reader(paths, reading, numbers=numbers, labels=[arm], ids=ids) as reader:
         # Units are gathered in memory, and other derived metrics read the rows again.
         source = reader.source(repeatable=len(numbers) > 1 and not unit)
-        segments = summarise_frame(source, columns, settings, are_arms=True)
+        segments = summarise_frame(source, columns, settings_for(columns, settings), are_arms=True)
     as_in_file = reader.label_columns[arm].as_in_file
     planned = {as_in_file(label): share for label, share in shares}
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # The notes repeat them.

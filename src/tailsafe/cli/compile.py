@@ -14,7 +14,7 @@ def compile_kernels() -> None:
     folder = cache.writable_folder()
     if folder is None:
         raise InputError("the compile cache cannot be written; set NUMBA_CACHE_DIR to a folder")
-    jit.expect_long_job()
+    jit.compile_everything()
     for name, job in JOBS.items():
         print(f"Compiling {name}...", file=sys.stderr)
         job()

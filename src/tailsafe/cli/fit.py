@@ -29,7 +29,7 @@ def fit(
     reading: dict[str, Any],
 ) -> None:
     """Fit a linear regression that a few wild rows cannot carry, beside least squares."""
-    from tailsafe.base import checks, text
+    from tailsafe.base import checks
     from tailsafe.cli import fit_report
     from tailsafe.cli.reading import open_reader, protect
     from tailsafe.models.grouping import Grouping
@@ -45,7 +45,7 @@ def fit(
         paths, reading, numbers=[target], features=names, categories=category_names
     ) as reader:
         source = reader.source(repeatable=True)
-    levels = {name: text.in_order(column.labels) for name, column in reader.label_columns.items()}
+    levels = {name: column.in_order() for name, column in reader.label_columns.items()}
     formula = Formula(target, names, levels)
     regression = regress(source, formula, grouping, ridge)
 

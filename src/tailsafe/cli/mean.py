@@ -16,7 +16,13 @@ def mean(
     by: Annotated[
         list[str] | None, Option(metavar="COL", help="A mean for each label; may be repeated.")
     ] = None,
+    denominator: options.Denominator = None,
+    weights: Annotated[str | None, Option(metavar="COL", help="Each row's weight.")] = None,
     unit: options.Unit = None,
+    per: Annotated[
+        Literal["row", "unit"], Option(help="With --unit: the mean per row, or of units' totals.")
+    ] = "row",
+    independent: options.Independent = None,
     anytime: options.Anytime = False,
     method: Annotated[Literal["auto", "median-of-means"], Option(help="The estimator.")] = "auto",
     n_groups: options.Groups = None,
@@ -34,22 +40,31 @@ def mean(
     protect(paths, output, plot)
     destinations = mean_report.Destinations(json, output, plot)
     keys = options.comma_list(by)
-    if not keys and not unit:
+    interval = interval | {"anytime": anytime, "independent": independent}
+    if not (keys or denominator or weights or unit or per != "row"):
         with open_reader(paths, reading, numbers=[column]) as reader:
             values = reader.values()
-            result = ts.mean(values, anytime=anytime, method=method, n_groups=n_groups, **interval)
+            result = ts.mean(values, method=method, n_groups=n_groups, **interval)
         mean_report.report_mean(result, reader.notes(), destinations)
         return
 
     from tailsafe.intervals.settings import Settings
     from tailsafe.means.mean_by import segment_table
-    from tailsafe.summaries.segments import Columns
+    from tailsafe.summaries.observations import Columns
 
     if method != "auto" or n_groups is not None:
-        raise InputError("--method and --n-groups cannot be used with --by or --unit")
-    settings = Settings(anytime=anytime, **interval)
-    columns = Columns(value=column, by=keys, unit=unit)
+        raise InputError(
+            "--method and --n-groups cannot be used with --by, --denominator, --weights or --unit"
+        )
+    settings = Settings(**interval)
+    columns = Columns(
+        value=column, by=keys, denominator=denominator, weights=weights, unit=unit, per=per
+    )
+    numbers = [column, *filter(None, (denominator, weights))]
     ids = [unit] if unit else []
-    with open_reader(paths, reading, numbers=[column], labels=keys, ids=ids) as reader:
-        table = segment_table(reader.source(), columns, settings)
-    mean_report.report_segments(table, keys, settings, reader.notes(), destinations)
+    with open_reader(paths, reading, numbers=numbers, labels=keys, ids=ids) as reader:
+        # Units are gathered in memory, and other ratios read the rows again.
+        source = reader.source(repeatable=columns.is_ratio and not unit)
+        table = segment_table(source, columns, settings)
+    table = mean_report.in_label_order(table, reader.label_columns)
+    mean_report.report_segments(table, columns, settings, reader.notes(), destinations)

@@ -11,8 +11,10 @@ import tailsafe as ts
 from tailsafe.base import text
 from tailsafe.base.notes import Note
 from tailsafe.cli import printing
+from tailsafe.files.labels import LabelColumn
 from tailsafe.intervals.results import Estimate, promise
 from tailsafe.intervals.settings import Settings
+from tailsafe.summaries.observations import Columns
 
 _ROWS_AT_A_TIME = 10_000
 
@@ -34,28 +36,26 @@ def report_mean(result: Estimate, notes: list[Note], to: Destinations) -> None:
 
 
 def report_segments(
-    table: pa.Table, keys: list[str], settings: Settings, notes: list[Note], to: Destinations
+    table: pa.Table, columns: Columns, settings: Settings, notes: list[Note], to: Destinations
 ) -> None:
-    table = _in_label_order(table, keys)
     if to.output:
         printing.save_table(table, to.output)
     if to.json:
         for row in _rows(table):
             print(printing.json_line(row | {"notes": notes}))
     else:
-        _print_segments(table, keys, settings)
+        _print_segments(table, columns, settings)
         printing.print_notes(notes)
     if to.plot:
         printing.save_plot(ts.plot_segments(table), to.plot)
 
 
-def _in_label_order(table: pa.Table, keys: list[str]) -> pa.Table:
+def in_label_order(table: pa.Table, label_columns: dict[str, LabelColumn]) -> pa.Table:
     """Labels are text, but 10 belongs after 9."""
-    for key in reversed(keys):
-        labels = table[key].to_pylist()
-        ordered = text.in_order(dict.fromkeys(labels))
-        ranks = {label: rank for rank, label in enumerate(ordered)}
-        table = table.take(np.argsort([ranks[label] for label in labels], kind="stable"))
+    for key, column in reversed(label_columns.items()):
+        ranks = {label: rank for rank, label in enumerate(column.in_order())}
+        row_ranks = [ranks[label] for label in table[key].to_pylist()]
+        table = table.take(np.argsort(row_ranks, kind="stable"))
     return table
 
 
@@ -64,8 +64,9 @@ def _rows(table: pa.Table) -> Iterator[dict[str, Any]]:
         yield from batch.to_pylist()
 
 
-def _print_segments(table: pa.Table, keys: list[str], settings: Settings) -> None:
-    has_units = table["n"] != table["rows"]
+def _print_segments(table: pa.Table, columns: Columns, settings: Settings) -> None:
+    keys = columns.by
+    has_units = columns.unit is not None
     counts = ["n", "rows", "missing"] if has_units else ["n", "missing"]
 
     def cells(row: dict[str, Any]) -> list[str]:
@@ -80,7 +81,9 @@ def _print_segments(table: pa.Table, keys: list[str], settings: Settings) -> Non
     header = [*keys, "estimate", "low", "high", "plain mean", *counts, ""]
     printing.print_table(header, map(cells, _rows(table)), labels=len(keys))
     level = text.percent(settings.confidence_level)
-    footer = f"{level} intervals ({promise(settings.guarantee, settings.anytime)})"
+    footer = f"{level} intervals ({promise(table['guarantee'][0].as_py(), settings.anytime)})"
     if has_units:
         footer += "; n counts units"
+    if columns.per == "unit":
+        footer += ", and the mean is per unit"
     print(footer)

@@ -21,6 +21,17 @@ Inputs = Annotated[
 Groups = Annotated[int | None, Option("--n-groups", help="The number of groups for a median.")]
 Anytime = Annotated[bool, Option("--anytime", help="Allow looking again as the data grow.")]
 Unit = Annotated[str | None, Option(metavar="COL", help="Rows that share this id count as one.")]
+Independent = Annotated[
+    bool | None,
+    Option(
+        "--independent/--no-independent",
+        help="Ignore the rows' order, or take it for time. By default, the data decide.",
+        show_default=False,
+    ),
+]
+Denominator = Annotated[
+    str | None, Option(metavar="COL", help="Use the ratio of the two columns' totals.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object per line.")]
 Output = Annotated[Path | None, Option(metavar="FILE", help="Write a table, as CSV or .parquet.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a picture, as PNG, SVG or PDF.")]
@@ -48,6 +59,8 @@ _PANELS = {
             None,
             "P and a bound on E|x - mean|^P; 1 < P <= 2.",
         ),
+        _Shared("minimum", float | None, None, "No value is below this; proves the lower limit."),
+        _Shared("maximum", float | None, None, "No value is above this; proves the upper limit."),
         _Shared("outliers", int, 0, "How many values may be garbage."),
         _Shared(
             "horizon", int | None, None, "The sample size at which an anytime interval is tightest."

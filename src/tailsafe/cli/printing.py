@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from matplotlib.axes import Axes
 
+_PICTURES = ("png", "svg", "pdf", "jpg", "jpeg", "webp", "tif", "tiff", "eps", "ps")
+
 Noted = TypeVar("Noted")
 
 
@@ -60,7 +62,7 @@ def save_table(table: "pa.Table", path: Path) -> None:
 def save_plot(axes: "Axes", path: Path) -> None:
     figure: Any = axes.figure
     suffix = path.suffix.lower().removeprefix(".")
-    if suffix and suffix not in figure.canvas.get_supported_filetypes():
+    if suffix and suffix not in _PICTURES:
         raise InputError(f"--plot must end in .png, .svg or .pdf, got {path.name!r}")
     figure.savefig(path, dpi=150, bbox_inches="tight")
     print(f"Wrote {text.printable(path)}", file=sys.stderr)

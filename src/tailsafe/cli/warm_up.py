@@ -26,6 +26,7 @@ def _means() -> None:
         values = _values(400, dtype=dtype)
         ts.mean(values)
         ts.mean(iter([values]), sigma=9)
+        ts.mean(values, minimum=0, maximum=1000)
         ts.median_of_means(values)
     ts.mean_by(_table(), "spend", by="arm", unit="user")
 
@@ -40,6 +41,7 @@ def _monitors() -> None:
 
 def _experiments() -> None:
     ts.compare(*_values(2, 400), sigma=9)
+    ts.compare(*_values(2, 400), minimum=0, maximum=1000)
     ts.compare_by(_table(), "spend", arm="arm", control=0, covariate="before", denominator="orders")
 
 

@@ -37,6 +37,7 @@ def watch(
         str | None, Option(metavar="COL", help="Follow an experiment: each row's arm.")
     ] = None,
     control: Annotated[str | None, Option(metavar="LABEL", help="The control arm.")] = None,
+    independent: options.Independent = None,
     json: options.Json = False,
     plot: options.Plot = None,
     interval: dict[str, Any],
@@ -56,6 +57,7 @@ def watch(
     if (arm is None) != (control is None):
         raise InputError("--arm and --control go together")
     thresholds = Thresholds(above=above, below=below, alternative=interval["alternative"])
+    interval = interval | {"independent": independent}
     report = WatchReport(json=json, plot=plot)
     labels = [] if arm is None else [arm]
     with (

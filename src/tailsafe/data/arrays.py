@@ -18,6 +18,8 @@ _NUMERIC_KINDS = "fiub"  # Floats, signed and unsigned integers, and booleans.
 _TIME_KINDS = "mM"
 _KERNEL_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 _MOST_DIMENSIONS = 64  # NumPy's limit.
+# Booleans that have missing values become floats, and this marks where they came from.
+_BOOLEANS_WITH_GAPS = np.dtype(np.float64, metadata={"boolean": True})
 
 
 def as_numbers(data: Any, name: str) -> Array:
@@ -25,8 +27,11 @@ def as_numbers(data: Any, name: str) -> Array:
     if type(data) is np.ndarray and data.dtype.kind in _NUMERIC_KINDS:
         return data
     if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(data), np.nan, as_numbers(data.filled(0), name))
+        values = as_numbers(data.filled(0), name)
+        return with_gaps(values, np.ma.getmaskarray(data))
     refuse_dask(data, name)
+    if type(data).__module__.startswith("pyarrow") and hasattr(data, "cast"):
+        return _from_arrow(data, name)
     if isinstance(data, str | bytes | Mapping | set):
         raise TypeError(f"{name} must be an array of numbers, got {reprlib.repr(data)}")
     try:
@@ -39,7 +44,46 @@ def as_numbers(data: Any, name: str) -> Array:
         raise TypeError(f"{name} holds {array.dtype}; divide it by a unit of time to get numbers")
     cells = np.asarray(data, dtype=object)
     converted = np.fromiter((_number(cell, name) for cell in cells.flat), float)
+    if all(isinstance(cell, bool | np.bool_) for cell in cells.flat[~np.isnan(converted)]):
+        converted = as_booleans(converted)
     return converted.reshape(cells.shape)
+
+
+def with_gaps(values: Array, is_missing: Array) -> Array:
+    """The values as floats, with NaN in place of the missing ones."""
+    floats = np.where(is_missing, np.nan, values)
+    return as_booleans(floats) if is_boolean(values) else floats
+
+
+def as_booleans(values: Array) -> Array:
+    """The values as floats that still count as boolean."""
+    return np.asarray(values, np.float64).view(_BOOLEANS_WITH_GAPS)
+
+
+def is_boolean(values: Array) -> bool:
+    """Whether the values came as true and false."""
+    return values.dtype.kind == "b" or values.dtype.metadata == _BOOLEANS_WITH_GAPS.metadata
+
+
+def concatenated(vectors: list[Array]) -> Array:
+    """The vectors end to end, as floats, which count as boolean if they all do."""
+    floats = np.concatenate([np.empty(0), *vectors], dtype=np.float64)
+    return as_booleans(floats) if all(map(is_boolean, vectors)) else floats
+
+
+def _from_arrow(data: Any, name: str) -> Array:
+    """Arrow's own conversion fills the nulls of a dictionary, and is slow on those of booleans."""
+    import pyarrow as pa
+
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return np.column_stack([_from_arrow(column, name) for column in data.columns])
+    if isinstance(data, pa.Scalar):
+        return as_numbers(data.as_py(), name)
+    if pa.types.is_dictionary(data.type):
+        data = data.cast(data.type.value_type)
+    if pa.types.is_boolean(data.type) and data.null_count:
+        return with_gaps(np.asarray(data.fill_null(False)), np.asarray(data.is_null()))
+    return as_numbers(np.asarray(data), name)
 
 
 def _number(cell: object, name: str) -> float:
@@ -125,4 +169,8 @@ def refuse_dask(data: object, name: str) -> None:
 
 
 def is_dask(data: object) -> bool:
-    return hasattr(type(data), "__dask_graph__")
+    """Whether the data are a Dask collection, or an xarray that holds one."""
+    kind = type(data)
+    if not hasattr(kind, "__dask_graph__"):
+        return False
+    return hasattr(kind, "to_delayed") or getattr(data, "chunks", None) is not None

@@ -5,14 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tailsafe.base import text
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
-from tailsafe.data.arrays import as_vector, is_dask, require_no_infinity
+from tailsafe.data.arrays import as_booleans, as_vector, is_dask, require_no_infinity
 
 if TYPE_CHECKING:
     import narwhals as nw
+
+# The metadata of a column of floats that a file held as true and false.
+WAS_BOOLEAN = {b"was": b"boolean"}
 
 
 def is_dask_frame(frame: object) -> bool:
@@ -49,35 +53,65 @@ def to_arrow(frame: Any, names: Sequence[str]) -> pa.Table:
     columns = []
     for name in names:
         try:
-            columns.append(_column_to_arrow(wrapped.get_column(name)))
+            columns.append(wrapped.get_column(name).to_arrow())
         except (pa.ArrowException, OverflowError) as error:
             raise TypeError(f"column {name!r} mixes values of different types: {error}") from error
     return pa.table(columns, list(map(str, names)))
 
 
-def _column_to_arrow(series: "nw.Series[Any]") -> pa.Array:
-    column = series.to_arrow()
-    value_type = getattr(column.type, "value_type", column.type)
-    if not isinstance(value_type, pa.ExtensionType):
-        return column
-    # These are pandas' intervals and periods.
-    spellings = series.to_pandas().astype(object).map(str, na_action="ignore")
-    return pa.array(spellings, pa.string(), from_pandas=True)
-
-
 def numbers(table: pa.Table, name: str) -> Floats:
     """A column as floats, with NaN for the missing ones."""
-    column = table[str(name)]
-    if pa.types.is_boolean(column.type) or pa.types.is_integer(column.type):
-        column = column.cast(pa.float64(), safe=False)
-    values = np.asarray(as_vector(column, f"column {name!r}"), np.float64)
+    values = as_vector(table[str(name)], f"column {name!r}")
+    if values.dtype.kind == "b" or table.field(str(name)).metadata == WAS_BOOLEAN:
+        return as_booleans(values)
+    if values.dtype != np.float64:
+        values = values.astype(np.float64)
     require_no_infinity(values, f"column {name!r}", start=None)
     return values
 
 
-def like(frame: Any, table: pa.Table) -> Any:
-    """The table as a frame of the library that `frame` is from. Dask gives pandas."""
+def sorted_by_keys(table: pa.Table, keys: list[str]) -> pa.Table:
+    """Sorted by these columns, with nulls last. Ordered categories go in their own order."""
+    sortable = pa.table({key: _sortable(table[key].combine_chunks()) for key in keys})
+    return table.take(pc.sort_indices(sortable, [(key, "ascending") for key in keys]))
+
+
+def _sortable(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        if column.type.ordered:
+            return column.indices
+        column = column.dictionary.take(column.indices)
+    return getattr(column, "storage", column)
+
+
+def like(frame: Any, table: pa.Table, keys: Sequence[Any]) -> Any:
+    """The table as a frame of the library that `frame` is from. Dask gives pandas.
+
+    The columns that are named in `keys` get back the types that they have in `frame`.
+    """
     import narwhals as nw
 
-    backend: Any = nw.Implementation.PANDAS if is_dask(frame) else _wrap(frame).implementation
-    return nw.from_arrow(table, backend=backend).to_native()
+    if is_dask(frame) or _wrap(frame).implementation.is_pandas():
+        result = table.drop_columns([str(key) for key in keys]).to_pandas()
+        for position, key in enumerate(keys):
+            result.insert(position, str(key), _pandas_keys(table[str(key)], frame.dtypes[key]))
+        return result
+    wrapped = _wrap(frame)
+    backend: Any = wrapped.implementation
+    native = nw.from_arrow(table, backend=backend).to_native()
+    if wrapped.implementation.is_polars():
+        return native.cast({key: frame.schema[key] for key in keys})
+    return native
+
+
+def _pandas_keys(column: pa.ChunkedArray, dtype: Any) -> Any:
+    import pandas
+
+    if isinstance(dtype, pandas.CategoricalDtype):
+        labels = column.combine_chunks()
+        categories = _pandas_keys(pa.chunked_array([labels.dictionary]), dtype.categories.dtype)
+        codes = labels.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+        return pandas.Categorical.from_codes(codes, categories, ordered=dtype.ordered)
+    if hasattr(dtype, "__from_arrow__"):
+        return dtype.__from_arrow__(column)
+    return column.to_pandas(integer_object_nulls=True).array

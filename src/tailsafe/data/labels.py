@@ -34,7 +34,9 @@ def factorize(keys: pa.Table) -> tuple[Array, pa.Table]:
 def _encode(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     """A code for each cell, and the distinct labels in order of first appearance."""
     if len(column) == 0:
-        return np.empty(0, np.int32), pa.array([], getattr(column.type, "value_type", column.type))
+        return np.empty(0, np.int32), column.combine_chunks()
+    if isinstance(column.type, pa.BaseExtensionType) or pa.types.is_struct(column.type):
+        return _encode_wrapped(column)
     if pa.types.is_dictionary(column.type):
         return _encode_dictionary(column)
     if pa.types.is_signed_integer(column.type) and not column.null_count:
@@ -50,12 +52,29 @@ def _encode(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
 
 def _encode_dictionary(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     """A dictionary may hold unused or repeated entries, so its indices are not yet codes."""
-    merged = column.unify_dictionaries().combine_chunks()
+    merged = column.combine_chunks()
     codes, used = _encode(pa.chunked_array([merged.indices]))
     without_repeats, labels = _encode(pa.chunked_array([merged.dictionary.take(used)]))
     if len(labels) < len(used):
         codes = without_repeats[codes]
-    return codes, labels
+        used = used.take(_first_of_each(without_repeats))
+    ordered = column.type.ordered
+    return codes, pa.DictionaryArray.from_arrays(used, merged.dictionary, ordered=ordered)
+
+
+def _encode_wrapped(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
+    """Intervals, periods and ids cannot be hashed, but what they are stored as can."""
+    wrapped = column.combine_chunks()
+    storage = getattr(wrapped, "storage", wrapped)
+    fields = storage.flatten() if pa.types.is_struct(storage.type) else [storage]
+    codes, _ = factorize(pa.table(fields, [str(i) for i in range(len(fields))]))
+    return codes, wrapped.take(_first_of_each(codes))
+
+
+def _first_of_each(codes: Array) -> Array:
+    """Where each code first appears. They are numbered in that order."""
+    highest_so_far = np.maximum.accumulate(codes)
+    return np.flatnonzero(np.diff(highest_so_far, prepend=-1))
 
 
 def _encode_by_hashing(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tailsafe.base import checks, text
+from tailsafe.base.errors import InputError
 from tailsafe.base.results import Result
 from tailsafe.base.types import Floats, Seed
 from tailsafe.data.blocks import spans
@@ -107,11 +108,15 @@ def backtest(
     Examples:
         >>> scores = backtest(np.random.default_rng(0).lognormal(0, 2, 50_000)).scores
         >>> {name: score.coverage for name, score in scores.items()}
-        {'tailsafe': 0.957, 'median of means': 0.934, 't-interval': 0.817, '99% cap': 0.019}
+        {'tailsafe': 0.972, 'median of means': 0.934, 't-interval': 0.817, '99% cap': 0.019}
     """
     checks.error_rate(confidence_level)
     n = checks.whole("n", n, 2, _MOST_N)
-    runs = checks.whole("runs", runs, 1, min(_MOST_DRAWS // n, _MOST_RUNS))
+    runs = checks.whole("runs", runs, 1, _MOST_RUNS)
+    if n * runs > _MOST_DRAWS:
+        raise InputError(
+            f"{runs:,} runs of n={n:,} would draw more than the limit of {_MOST_DRAWS:,} values"
+        )
     population = _population(profile_of(x), np.random.default_rng(checks.seed(rng)))
 
     batches: dict[str, list[_Intervals]] = {name: [] for name in _METHODS}

@@ -32,6 +32,7 @@ class Diagnosis(Result):
         tail_index_low: Its lower 95% limit, for a tail that is a power law.
         tail_index_high: Its upper limit.
         dominant_rows: Positions, from 0, of the values that carry the variance or the total.
+        effective_n: How many independent rows the values are worth, as `mean` judges them.
         findings: One sentence for each of `missing`, `zeros`, `heavy tail`, `dominant rows`, `cap`,
             and `sorted`, `drift` or `autocorrelation`, where it applies. Empty for clean data.
     """
@@ -43,6 +44,7 @@ class Diagnosis(Result):
     tail_index_low: float
     tail_index_high: float
     dominant_rows: tuple[int, ...]
+    effective_n: float
     findings: dict[str, str]
     _tail: Tail
 
@@ -130,6 +132,7 @@ def diagnosis_of(profile: Profile, name_rows: Callable[[Ints], list[str]]) -> Di
         tail_index_low=tail.index.low,
         tail_index_high=tail.index.high,
         dominant_rows=() if dominant is None else tuple(dominant.positions.tolist()),
+        effective_n=float(profile.default_mean.effective_n[0]),
         findings={kind: sentence for kind, sentence in sentences.items() if sentence},
         _tail=tail,
     )

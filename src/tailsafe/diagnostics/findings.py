@@ -109,6 +109,14 @@ def order(profile: Profile) -> dict[str, str]:
     if _is_sorted(profile):
         advice = "one look is fine, but shuffle them before watching"
         return {"sorted": f"The rows are sorted by value; {advice}."}
+    effective_n = profile.default_mean.effective_n[0]
+    if effective_n < profile.n:
+        sentence = (
+            f"Neighbouring rows are alike, and are worth about {effective_n:,.0f} independent "
+            "ones; the default interval allows for that, and a t-interval does not. If rows share "
+            "a user or a period, name it as the unit."
+        )
+        return {"autocorrelation": sentence}
     if profile.differing < _FEWEST_FOR_ORDER or profile.order.variance() < _LEAST_VARIANCE:
         return {}
     correlation = profile.order.autocorrelation()
@@ -125,8 +133,8 @@ def order(profile: Profile) -> dict[str, str]:
         return {"drift": sentence}
     if abs(correlation) > threshold:
         sentence = (
-            f"Neighbouring rows are correlated ({correlation:.2f}), and intervals assume that "
-            "they are not; if rows share a user or a period, name it as the unit."
+            f"Neighbouring rows are correlated ({correlation:.2f}), though too little or too "
+            "briefly to widen the interval; if rows share a user or a period, name it as the unit."
         )
         return {"autocorrelation": sentence}
     return {}

@@ -1,5 +1,6 @@
 """Two passes over a column that gather what a diagnosis and a backtest need, in bounded memory."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ import numpy as np
 from tailsafe.base.types import Array, Floats, Ints
 from tailsafe.data.arrays import require_values
 from tailsafe.diagnostics.row_order import RowOrder
+from tailsafe.intervals.readout import Readout, read_out
+from tailsafe.intervals.settings import Settings
 from tailsafe.kernels import clipping
 from tailsafe.summaries.array_sources import vector_source
 from tailsafe.summaries.columns import summarise_column
@@ -59,6 +62,11 @@ class Profile:
     def extremes(self) -> Floats:
         """The least and the greatest values, in rising order."""
         return self.summary.parts().extremes
+
+    @functools.cached_property
+    def default_mean(self) -> Readout:
+        """What `mean` makes of the column, and of its order."""
+        return read_out(self.summary, Settings())
 
     @property
     def differing(self) -> float:

@@ -12,9 +12,11 @@ from tailsafe.base.notes import Note, distinct
 from tailsafe.experiments.arm_settings import ArmSettings
 from tailsafe.experiments.difference import Arm, approximate_difference
 from tailsafe.experiments.lift import lift_interval, relative
-from tailsafe.experiments.proved_difference import proved_difference
+from tailsafe.experiments.proved_difference import can_prove, proved_difference
 from tailsafe.experiments.results import Comparison, Experiment, Verdict
-from tailsafe.intervals.readout import as_estimate, read_limits, unbounded_note
+from tailsafe.intervals.estimates import as_estimates
+from tailsafe.intervals.notes import unbounded_note
+from tailsafe.intervals.readout import Derivation, read_out
 from tailsafe.intervals.results import Estimate, interval_of
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels.limits import Interval
@@ -32,8 +34,8 @@ class Arms:
 
     labels: list[Any]
     summaries: Summaries
-    raw: Summaries
     control: Any
+    derivation: Derivation | None = None
 
     def __post_init__(self) -> None:
         if self.control not in self.labels:
@@ -48,7 +50,8 @@ class Arms:
             raise InputError(f"arm {self.labels[empty[0]]!r} has no values")
 
     def arm(self, row: int) -> Arm:
-        return Arm(self.summaries.row(row), self.raw.row(row))
+        rows = np.array([row])
+        return Arm(self.summaries.take(rows), self.derivation and self.derivation.take(rows))
 
 
 def compare_with_control(
@@ -74,7 +77,7 @@ def compare_pair(
     each = dataclasses.replace(shared, confidence_level=1 - shared.delta / n_comparisons)
     control_mean = _own_mean(control, settings.control)
     treatment_mean = _own_mean(treatment, settings.treatment)
-    if shared.has_moment_bound:
+    if can_prove(control, shared):
         estimates = (control_mean.estimate, treatment_mean.estimate)
         effect = proved_difference(control, treatment, estimates, settings, each.delta)
     else:
@@ -85,7 +88,7 @@ def compare_pair(
     difference_notes: tuple[Note, ...] = ()
     lift_notes: tuple[Note, ...] = ()
     if difference.is_unbounded(shared.alternative):
-        difference_notes = lift_notes = (unbounded_note(shared),)
+        difference_notes = lift_notes = (unbounded_note(effect.guarantee, shared),)
     elif lift.is_unbounded(shared.alternative):
         lift_notes = (_UNBOUNDED_LIFT,)
 
@@ -95,11 +98,12 @@ def compare_pair(
             low=interval.low,
             high=interval.high,
             confidence_level=shared.confidence_level,
-            guarantee=shared.guarantee,
+            guarantee=effect.guarantee,
             anytime=shared.anytime,
             n=control_mean.n + treatment_mean.n,
             missing=control_mean.missing + treatment_mean.missing,
             sample_mean=plain,
+            effective_n=control_mean.effective_n + treatment_mean.effective_n,
             notes=notes,
         )
 
@@ -117,9 +121,9 @@ def compare_pair(
 
 
 def _own_mean(arm: Arm, settings: Settings) -> Estimate:
-    if not settings.is_two_sided:
-        settings = dataclasses.replace(settings, alternative="two-sided")
-    return as_estimate(read_limits(arm.summary, settings, arm.raw), arm.summary, settings)
+    settings = dataclasses.replace(settings, alternative="two-sided", independent=True)
+    readout = read_out(arm.summary, settings, derivation=arm.derivation)
+    return as_estimates(readout, arm.summary, settings)[0]
 
 
 def _verdict(difference: Interval) -> Verdict:

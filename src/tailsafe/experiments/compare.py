@@ -9,6 +9,7 @@ from tailsafe.experiments.arm_settings import ArmSettings, without_bound
 from tailsafe.experiments.arms import compare_pair
 from tailsafe.experiments.difference import Arm
 from tailsafe.experiments.results import Comparison
+from tailsafe.intervals.known_range import require_in_range
 from tailsafe.intervals.settings import Settings
 from tailsafe.summaries.array_sources import vector_source
 from tailsafe.summaries.columns import require_any_value, summarise_column
@@ -32,6 +33,8 @@ def compare(
     confidence_level: float = 0.95,
     sigma: float | tuple[float, float] | None = None,
     moment: Moment | tuple[Moment, Moment] | None = None,
+    minimum: float | None = None,
+    maximum: float | None = None,
     outliers: int = 0,
     anytime: bool = False,
     horizon: int | None = None,
@@ -39,8 +42,9 @@ def compare(
 ) -> Comparison:
     """Test whether two means differ, with no cap to choose.
 
-    With `sigma` or `moment` the result is `finite-sample`, on the terms of `mean`. Without one it
-    is `approximate`, for independent values, and is built to hold at unequal splits.
+    With `sigma`, `moment`, or both `minimum` and `maximum`, the result is `finite-sample`, on the
+    terms of `mean`. Otherwise it is `approximate`, for independent values, and is built to hold at
+    unequal splits.
 
     Args:
         control: What `mean` takes, or a `MeanMonitor`. Two monitors bring their own options, which
@@ -71,6 +75,8 @@ def compare(
         raise TypeError("control and treatment must both be monitors, or neither")
     shared = Settings(
         confidence_level=confidence_level,
+        minimum=minimum,
+        maximum=maximum,
         outliers=outliers,
         anytime=are_monitors or anytime,
         horizon=horizon,
@@ -79,8 +85,8 @@ def compare(
     settings = ArmSettings.of(shared, sigma=sigma, moment=moment)
     if are_monitors:
         settings = _monitors_settings(control, treatment, settings)
-    control_arm = _arm(control, "control", shared.kept)
-    treatment_arm = _arm(treatment, "treatment", shared.kept)
+    control_arm = _arm(control, "control", settings.control)
+    treatment_arm = _arm(treatment, "treatment", settings.treatment)
     return compare_pair(control_arm, treatment_arm, settings)
 
 
@@ -89,13 +95,14 @@ def _is_monitor(data: object) -> bool:
     return hasattr(type(data), "as_arm") and isinstance(data, Monitor)
 
 
-def _arm(data: Any, name: str, kept: int) -> Arm:
+def _arm(data: Any, name: str, settings: Settings) -> Arm:
     if _is_monitor(data):
         summary = data.as_arm()
     else:
-        summary = summarise_column(vector_source(data, name), name, kept)
+        summary = summarise_column(vector_source(data, name), name, settings.kept)
     require_any_value(summary, name)
-    return Arm(summary, raw=summary)
+    require_in_range(summary.all_extremes, settings, name)
+    return Arm(summary)
 
 
 def _monitors_settings(control: Monitor, treatment: Monitor, given: ArmSettings) -> ArmSettings:

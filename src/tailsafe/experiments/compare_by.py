@@ -12,8 +12,8 @@ from tailsafe.experiments.arms import Arms, compare_with_control
 from tailsafe.experiments.results import Experiment
 from tailsafe.experiments.split import check_split
 from tailsafe.intervals.settings import Settings
-from tailsafe.means.frame_pass import SegmentSummaries, summarise_frame
-from tailsafe.summaries.segments import Columns
+from tailsafe.means.frame_pass import SegmentSummaries, settings_for, summarise_frame
+from tailsafe.summaries.observations import Columns
 
 
 def compare_by(
@@ -29,6 +29,8 @@ def compare_by(
     confidence_level: float = 0.95,
     sigma: float | tuple[float, float] | None = None,
     moment: Moment | tuple[Moment, Moment] | None = None,
+    minimum: float | None = None,
+    maximum: float | None = None,
     outliers: int = 0,
     anytime: bool = False,
     horizon: int | None = None,
@@ -68,6 +70,8 @@ def compare_by(
     """
     shared = Settings(
         confidence_level=confidence_level,
+        minimum=minimum,
+        maximum=maximum,
         outliers=outliers,
         anytime=anytime,
         horizon=horizon,
@@ -77,7 +81,9 @@ def compare_by(
     columns = Columns(
         value=column, by=[arm], denominator=denominator, covariate=covariate, unit=unit
     )
-    segments = summarise_frame(frame, columns, settings.shared, are_arms=True)
+    segments = summarise_frame(
+        frame, columns, settings_for(columns, settings.shared), are_arms=True
+    )
     return experiment_of(segments, columns, control, settings, split)
 
 
@@ -97,7 +103,7 @@ def experiment_of(
     arms = Arms(
         labels=[labels[row] for row in order],
         summaries=segments.summaries.take(order),
-        raw=segments.raw.take(order),
+        derivation=segments.derivation and segments.derivation.take(order),
         control=control,
     )
     notes = segments.notes

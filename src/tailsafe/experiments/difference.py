@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailsafe.base.types import Floats, Ints
+from tailsafe.base.types import Floats, Guarantee, Ints
 from tailsafe.intervals import quantiles
 from tailsafe.intervals.clipped import clip_budget, has_spread
+from tailsafe.intervals.readout import Derivation
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels import two_arms
 from tailsafe.kernels.limits import Interval, Limits
@@ -21,10 +22,14 @@ _ANYTIME_SKEW_SHARE = 1.0
 
 
 class Arm(NamedTuple):
-    """The summary of an arm's values and, if those are derived, of the `raw` metric."""
+    """The summary of an arm's values and, if those are derived, where they came from."""
 
     summary: Summaries
-    raw: Summaries
+    derivation: Derivation | None = None
+
+    @property
+    def raw(self) -> Summaries:
+        return self.summary if self.derivation is None else self.derivation.raw
 
 
 class Effect(NamedTuple):
@@ -33,13 +38,14 @@ class Effect(NamedTuple):
     difference: Interval
     pvalue: float
     control_mean: Interval
+    guarantee: Guarantee
 
 
 def approximate_difference(
     control: Arm, treatment: Arm, control_mean: Interval, settings: Settings
 ) -> Effect:
     limits, pvalues = approximate_differences(control, treatment, settings)
-    return Effect(limits.at(0), float(pvalues[0]), control_mean)
+    return Effect(limits.at(0), float(pvalues[0]), control_mean, "approximate")
 
 
 def approximate_differences(
@@ -81,7 +87,7 @@ def deciding_size(control: Arm, treatment: Arm, settings: Settings) -> Ints:
 def arm_rules(settings: Settings) -> two_arms.ArmRules:
     return two_arms.ArmRules(
         kept=settings.kept,
-        budget=clip_budget(2 * settings.side_delta),
+        budget=clip_budget(settings),
         outliers=settings.outliers,
         least_skew_share=_ANYTIME_SKEW_SHARE if settings.anytime else _ONE_LOOK_SKEW_SHARE,
     )

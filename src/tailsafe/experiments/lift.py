@@ -18,7 +18,7 @@ def lift_interval(control: Arm, treatment: Arm, effect: Effect, settings: Settin
     difference = effect.difference
     has_a_limit = math.isfinite(difference.low) or math.isfinite(difference.high)
     has_sign = effect.control_mean.low > 0 or effect.control_mean.high < 0
-    if settings.guarantee == "approximate" and has_a_limit and has_sign:
+    if effect.guarantee == "approximate" and has_a_limit and has_sign:
         [quantile] = quantiles(deciding_size(control, treatment, settings), settings)
         lift = two_arms.lift_interval(
             control.summary.arrays, treatment.summary.arrays, quantile, arm_rules(settings)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from tailsafe.base.types import Floats, Ints
+from tailsafe.data.arrays import as_booleans
+from tailsafe.data.frames import WAS_BOOLEAN
 
 ROW = "\0row"  # The column of row numbers, under a name that no file uses.
 
@@ -26,6 +28,8 @@ class Batch:
     def values(self) -> Floats:
         """The values, with NaN for the missing ones."""
         values: Floats = self.table[self.value_column].to_numpy()
+        if self.table.field(self.value_column).metadata == WAS_BOOLEAN:
+            return as_booleans(values)
         return values
 
     @property
@@ -39,7 +43,13 @@ class Batch:
 
     def with_values(self, values: Floats) -> "Batch":
         position = self.table.column_names.index(self.value_column)
-        table = self.table.set_column(position, self.value_column, pa.array(values))
+        table = self.table.set_column(position, self.table.field(position), pa.array(values))
+        return Batch(table, self.value_column)
+
+    def marked_boolean(self) -> "Batch":
+        position = self.table.column_names.index(self.value_column)
+        field = self.table.field(position).with_metadata(WAS_BOOLEAN)
+        table = self.table.set_column(position, field, self.table[self.value_column])
         return Batch(table, self.value_column)
 
     def without_row(self, position: int) -> "Batch":

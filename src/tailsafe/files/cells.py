@@ -3,7 +3,7 @@
 import datetime
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -41,19 +41,21 @@ class ReadOptions:
 class Cells:
     """A batch without its blank rows. `delimiter` is empty unless it came from delimited text.
 
-    `captions` holds each row's first cell, where a spreadsheet would write "Total".
+    `captions` holds each row's first cell, where a spreadsheet would write "Total". `orders`
+    lists, by position, the categories of any column whose format gives them an order.
     """
 
     columns: list[pa.Array]
     rows: Ints
     delimiter: str = ""
     captions: pa.Array | None = None
+    orders: dict[int, list[str]] = field(default_factory=dict)
 
     def where(self, keep: Array) -> "Cells":
         mask = pa.array(keep)
         columns = [column.filter(mask) for column in self.columns]
         captions = None if self.captions is None else self.captions.filter(mask)
-        return Cells(columns, self.rows[keep], delimiter=self.delimiter, captions=captions)
+        return replace(self, columns=columns, rows=self.rows[keep], captions=captions)
 
 
 def cell_text(value: object, options: ReadOptions) -> str:

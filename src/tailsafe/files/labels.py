@@ -1,5 +1,7 @@
 """Turn cells into the labels of groups, and into the ids of units."""
 
+from collections.abc import Iterable
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,6 +20,16 @@ class LabelColumn:
         self.name = name
         self._labels: dict[str, str] = {}  # By folded spelling.
         self._variants: dict[str, str] = {}  # The label that each other spelling joined.
+        self._ranks: dict[str, int] = {}  # By folded spelling, if a file has declared an order.
+
+    def follow_order(self, spellings: Iterable[str]) -> None:
+        for spelling in spellings:
+            self._ranks.setdefault(fold(spelling), len(self._ranks))
+
+    def in_order(self) -> list[str]:
+        """The labels in the order that a file declared, or else as numbers or as text."""
+        labels = text.in_order(self.labels)
+        return sorted(labels, key=lambda label: self._ranks.get(fold(label), len(self._ranks)))
 
     def convert(self, cells: pa.Array) -> pa.Array:
         """The labels, with null for an empty cell. `NA` and `None` are labels like any other."""

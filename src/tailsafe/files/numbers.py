@@ -77,12 +77,17 @@ class NumberColumn:
         self._has_missing = False
         self._is_boolean: bool | None = None  # Unknown until the first value.
 
+    @property
+    def is_boolean(self) -> bool:
+        return bool(self._is_boolean)
+
     def convert(self, cells: pa.Array, rows: Ints, delimiter: str = "") -> Floats:
         """The cells as floats, with NaN for the missing ones."""
         written = _Written(self._name, cells, rows)
         values = None
         if cells.type != pa.string():
             values = cells.cast(pa.float64(), safe=False)
+            self._is_boolean = cells.type == pa.bool_()
         elif not self._is_boolean:
             values = self._convert_plain(cells, delimiter)
         if values is None:

@@ -166,18 +166,20 @@ class Reader:
 
     def _convert(self, cells: Cells, numbers: dict[str, NumberColumn]) -> Batch:
         arrays: dict[str, pa.Array | Array] = {ROW: cells.rows}
-        for name, column in zip(self._names, cells.columns, strict=True):
+        for position, (name, column) in enumerate(zip(self._names, cells.columns, strict=True)):
             if name in self._undecided_features:
                 self._undecided_features.remove(name)
                 if name in self.categories or is_mostly_text(column):
                     self.label_columns[name] = LabelColumn(name)
             if name in self.label_columns:
+                self.label_columns[name].follow_order(cells.orders.get(position, ()))
                 arrays[name] = self.label_columns[name].convert(column)
             elif name in self.ids:
                 arrays[name] = unit_ids(column)
             else:
                 arrays[name] = numbers[name].convert(column, cells.rows, cells.delimiter)
-        return Batch(pa.table(arrays), value_column=self.numbers[0])
+        batch = Batch(pa.table(arrays), value_column=self.numbers[0])
+        return batch.marked_boolean() if numbers[batch.value_column].is_boolean else batch
 
     def _completed(self, batch: Batch) -> Batch:
         """Settle the rows that lack a label or a number."""

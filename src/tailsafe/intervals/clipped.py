@@ -1,34 +1,84 @@
 """The `approximate` interval, which needs no assumption about the values' size."""
 
-import math
+import functools
 
-from tailsafe.base.types import Bools
+import numpy as np
+
+from tailsafe.base.types import Array, Bools
+from tailsafe.intervals import tuned
 from tailsafe.intervals.quantiles import quantiles
 from tailsafe.intervals.settings import Settings
-from tailsafe.kernels import clipping
+from tailsafe.kernels import clipping, one_mean
+from tailsafe.kernels.clipping import Spared
+from tailsafe.kernels.dependence import OrderRules
 from tailsafe.kernels.limits import Limits
+from tailsafe.kernels.one_mean import MeanRules
 from tailsafe.summaries.summary import Summaries
 
-
-def clip_budget(delta: float) -> float:
-    """The most values that get clipped. Tuned: above 1, so that one wild value always is."""
-    return max(math.log(2 / delta) / 2, 1.5)
+NOTHING_SPARED = Spared(np.empty(0), np.empty(0))
 
 
-def clipped_limits(summaries: Summaries, settings: Settings) -> Limits:
-    limits = Limits.unbounded(len(summaries))
-    clipping.clipped_intervals(
-        summaries.arrays,
-        quantiles(summaries.n, settings),
-        clip_budget(2 * settings.side_delta),
-        settings.outliers,
-        limits,
+def clipped_readings(summaries: Summaries, settings: Settings, spared: Spared) -> Array:
+    """A `READING` for each summary."""
+    readings = np.empty(len(summaries), one_mean.READING)
+    multipliers = quantiles(summaries.n, settings)
+    one_mean.read_means(summaries.arrays, multipliers, spared, _rules(settings), readings)
+    return readings
+
+
+@functools.lru_cache(maxsize=256)
+def _rules(settings: Settings) -> MeanRules:
+    order = OrderRules(
+        surprise=tuned.ORDER_SURPRISE,
+        batches=tuned.ORDER_BATCHES,
+        few_batches=tuned.ORDER_FEW_BATCHES,
+        short_range=tuned.SHORT_RANGE,
+        fine_zigzag=tuned.FINE_ZIGZAG,
+        coarse_zigzag=tuned.COARSE_ZIGZAG,
+        coarse_pooling=tuned.COARSE_POOLING,
+        least_noise=tuned.LEAST_NOISE,
+        fewest_sorted_blocks=tuned.FEWEST_SORTED_BLOCKS,
+        may_be_sorted=settings.independent is None,
+        fewest_for_trend=tuned.FEWEST_FOR_ANYTIME_TREND if settings.anytime else 0,
     )
-    return limits
+    return MeanRules(
+        budget=clip_budget(settings),
+        outliers=settings.outliers,
+        fewest_values=tuned.fewest_values(settings.outliers),
+        fewest_differing=tuned.FEWEST_DIFFERING,
+        skew_weights=tuned.ANYTIME_SKEW if settings.anytime else tuned.ONE_LOOK_SKEW,
+        binary_skew_weights=tuned.BINARY_SKEW,
+        anytime=settings.anytime,
+        reads_order=not settings.independent,
+        order=order,
+    )
+
+
+def clip_budget(settings: Settings) -> float:
+    return tuned.clip_budget(2 * settings.side_delta)
+
+
+def windows(summaries: Summaries, settings: Settings) -> Limits:
+    """Each summary's clipped mean, and the floor and ceiling that its values are clipped to."""
+    found = Limits.unbounded(len(summaries))
+    clipping.windows(summaries.arrays, clip_budget(settings), settings.outliers, found)
+    return found
+
+
+def spared_by_table(summaries: Summaries, settings: Settings) -> Spared:
+    """What the segments' estimates must not clip, if they are to add up to the table's.
+
+    Each segment has its own budget for `outliers`, so with those the table has no say.
+    """
+    if len(summaries) < 2 or settings.outliers:
+        return NOTHING_SPARED
+    window = clipping.pooled_window(summaries.arrays, clip_budget(settings), summaries.kept)
+    return Spared(np.full(len(summaries), window.floor), np.full(len(summaries), window.ceiling))
 
 
 def has_spread(settings: Settings, *arms: Summaries) -> Bools:
-    """For each row, whether enough values differ from their own arm's most common one."""
-    counts = [clipping.differing_counts(arm.arrays, settings.outliers) for arm in arms]
-    enough: Bools = sum(counts[1:], start=counts[0]) >= clipping.FEWEST_DIFFERING
-    return enough
+    """For each row, whether the arms have enough values, and enough off their most common one."""
+    differing = sum(clipping.differing_counts(arm.arrays, settings.outliers) for arm in arms)
+    smallest = np.minimum.reduce([arm.n for arm in arms])
+    is_large_enough = smallest >= tuned.fewest_values(settings.outliers)
+    return np.asarray(is_large_enough & (differing >= tuned.FEWEST_DIFFERING))

@@ -7,9 +7,8 @@ import numpy as np
 
 from tailsafe.base.types import Array, Floats
 from tailsafe.intervals.settings import Settings
+from tailsafe.intervals.tuned import DEFAULT_HORIZON
 from tailsafe.kernels.student import student_quantiles, student_tails
-
-DEFAULT_HORIZON = 2_000  # Tuned: within 1.25 times the best width from 200 to 1e6 values.
 
 
 def quantiles(n: Array, settings: Settings) -> Floats:

@@ -35,6 +35,8 @@ class Estimate(Result, Generic[Number, Count]):
         n: Values used.
         missing: Values skipped.
         sample_mean: What plain averages give, for reconciling with totals.
+        effective_n: How many independent rows the values are worth. It equals `n` unless
+            neighbouring rows are alike.
         notes: Anything that a reader should know, as sentences.
     """
 
@@ -47,6 +49,7 @@ class Estimate(Result, Generic[Number, Count]):
     n: Count
     missing: Count
     sample_mean: Number
+    effective_n: Number
     notes: tuple[Note, ...] = ()
 
     @property
@@ -70,6 +73,8 @@ class Estimate(Result, Generic[Number, Count]):
         interval = Interval(float(self.estimate), float(self.low), float(self.high))
         plain = float(self.sample_mean)
         details = [self.promise, f"n = {self.n:,}"]
+        if self.effective_n < self.n:
+            details.append(f"effective n = {self.effective_n:,.0f}")
         if self.missing:
             details.append(f"{self.missing:,} missing")
         if is_far_from_plain(interval, plain):
@@ -120,7 +125,7 @@ class Path(Result):
         estimate: The estimate at each look.
         low: The lower limits.
         high: The upper limits.
-        notes: Says so if the intervals so far have no point in common.
+        notes: Those of the last look.
     """
 
     n: Ints

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tailsafe.base import checks
 from tailsafe.base.errors import InputError
-from tailsafe.base.types import Alternative, Guarantee, Moment
+from tailsafe.base.types import Alternative, Moment
 from tailsafe.summaries.summary import values_kept
 
 
@@ -20,6 +20,9 @@ class Settings:
     anytime: bool = False
     horizon: int | None = None
     alternative: Alternative = "two-sided"
+    minimum: float | None = None
+    maximum: float | None = None
+    independent: bool | None = None
 
     def __post_init__(self) -> None:
         checks.error_rate(self.confidence_level)
@@ -37,6 +40,22 @@ class Settings:
             self._store("sigma", _bound_size("sigma", self.sigma))
         if self.moment is not None:
             self._store("moment", _checked_moment(self.moment))
+        if self.independent is not None:
+            self._store("independent", checks.flag("independent", self.independent))
+        if self.has_range:
+            self._check_range()
+
+    def _check_range(self) -> None:
+        for name in ("minimum", "maximum"):
+            end = getattr(self, name)
+            if end is not None:
+                if abs(checks.real(name, end)) > 1e300:
+                    raise InputError(f"{name} must be from -1e300 to 1e300, got {end!r}")
+                self._store(name, float(end))
+        if self.minimum is not None and self.maximum is not None and self.minimum >= self.maximum:
+            raise InputError(
+                f"minimum must be below maximum, got {self.minimum!r} and {self.maximum!r}"
+            )
 
     def _store(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
@@ -65,8 +84,16 @@ class Settings:
         return self.sigma is not None or self.moment is not None
 
     @property
-    def guarantee(self) -> Guarantee:
-        return "finite-sample" if self.has_moment_bound else "approximate"
+    def has_range(self) -> bool:
+        """Whether either end of the range is given."""
+        return self.minimum is not None or self.maximum is not None
+
+    @property
+    def has_needed_ends(self) -> bool:
+        """Whether each limit that is asked for has its own end of the range to be proved from."""
+        has_low = self.minimum is not None or self.alternative == "less"
+        has_high = self.maximum is not None or self.alternative == "greater"
+        return has_low and has_high
 
     def differences(self, other: "Settings") -> str:
         """The options that differ, as text for an error message."""

@@ -1,4 +1,4 @@
-"""The default mean with no assumption given: clip a couple of values, and allow for the skew."""
+"""Clip a couple of values, and allow for the skew: what every `approximate` interval is made of."""
 
 import math
 from typing import NamedTuple
@@ -8,11 +8,9 @@ import numpy as np
 from tailsafe.base.types import Floats
 from tailsafe.kernels.jit import compiled, kernel
 from tailsafe.kernels.limits import Limits
-from tailsafe.kernels.summaries import Ragged, Summary, summary_at
+from tailsafe.kernels.summaries import Ragged, Summary, all_pooled, summary_at
 from tailsafe.kernels.sums import Moments, clipped_moments, median_of_sorted, moments
 
-FEWEST_DIFFERING = 5  # With fewer values off the most common one, no spread can be read.
-_SKEW_WEIGHT = 3.0  # Tuned: reaches 95% on lognormal(0, 2) at about twice the t-interval's width.
 _MOST_ROUNDS = 100  # Each round gains a factor of about n / budget, so this is rarely reached.
 _ROUNDS_WITH_JUMPS = 12
 
@@ -27,6 +25,20 @@ class Window(NamedTuple):
     centre: float
     ceiling: float
     differing: float
+
+
+class SkewWeights(NamedTuple):
+    """What the skew counts for in a limit that it points toward, and in one that it points from."""
+
+    toward: float
+    away: float
+
+
+class Spared(NamedTuple):
+    """For each summary, a range of values that its estimate does not clip. Both may be empty."""
+
+    floors: Floats
+    ceilings: Floats
 
 
 @compiled
@@ -126,6 +138,17 @@ def _level_about(summary: Summary, centre: float, budget: float) -> float:
 
 
 @compiled
+def estimated_moments(summary: Summary, window: Window, spared: Spared, i: int) -> Moments:
+    """The sample behind the estimate of the `i`-th summary."""
+    floor = window.floor
+    ceiling = window.ceiling
+    if len(spared.floors):
+        floor = min(floor, spared.floors[i])
+        ceiling = max(ceiling, spared.ceilings[i])
+    return clipped_moments(summary.extremes, summary.bulk, floor, ceiling)
+
+
+@compiled
 def side_moments(summary: Summary, window: Window, side: int, outliers: int) -> Moments:
     """The sample behind the upper (`side = 1`) or lower (`side = -1`) limit.
 
@@ -143,35 +166,37 @@ def side_moments(summary: Summary, window: Window, side: int, outliers: int) -> 
 
 
 @compiled
-def reach(quantile: float, error: float, skew: float) -> float:
-    """How far a limit lies from its mean, given the standard error.
+def weighted_skew(skew: float, weights: SkewWeights) -> float:
+    """`skew` is positive toward the limit in question."""
+    return skew * (weights.toward if skew > 0 else weights.away)
 
-    `skew` is the mean's third cumulant over its variance, positive toward the limit. It allows for
-    large values not yet seen, and is near 0 on symmetric data.
+
+@compiled
+def reach(quantile: float, error: float, skew: float) -> float:
+    """How far a limit lies from its mean: the `d > 0` with `d**2 = q**2 * (error**2 + skew * d)`.
+
+    `skew` is a weight times the mean's third cumulant over its variance, positive toward the limit.
+    It allows for large values not yet seen, and is near 0 on symmetric data.
     """
-    allowance = 0.0
-    if skew > 0:
-        allowance = quantile * quantile * _SKEW_WEIGHT * skew / 2
-    distance: float = allowance + np.hypot(allowance, quantile * error)
-    return distance
+    allowance = quantile * quantile * skew / 2
+    plain = quantile * error
+    root = np.hypot(allowance, plain)
+    if allowance < 0:  # The same as the sum below, whose two terms would cancel.
+        return float(plain * (plain / (root - allowance)))
+    return float(allowance + root)
 
 
 @compiled
 def quantile_at(distance: float, error: float, skew: float) -> float:
-    """The quantile at which `reach` equals `distance`. A negative distance gives a negative one."""
+    """The quantile at which `reach` equals `distance`, for a skew of at least 0.
+
+    A negative distance gives a negative one.
+    """
     if distance > 0 and skew > 0:
-        error = np.hypot(error, np.sqrt(distance) * np.sqrt(_SKEW_WEIGHT * skew))
+        error = np.hypot(error, np.sqrt(distance) * np.sqrt(skew))
     if distance == 0 or not error < math.inf:
         return 0.0
     return distance / error
-
-
-@compiled
-def _limit(summary: Summary, window: Window, quantile: float, side: int, outliers: int) -> float:
-    n, mean, std, skew = side_moments(summary, window, side, outliers)
-    if n == 0:
-        return math.nan
-    return mean + side * reach(quantile, std / np.sqrt(n), side * skew / n)
 
 
 @kernel(lambda summaries, *_: 400 * len(summaries.bulks))
@@ -184,23 +209,28 @@ def windows(summaries: Ragged, budget: float, outliers: int, out: Limits) -> Non
         out.high[i] = window.ceiling
 
 
+@kernel(lambda summaries, *_: 500 * len(summaries.bulks))
+def clipped_shifts(summaries: Ragged, spared: Spared, budget: float, outliers: int) -> Floats:
+    """How far clipping moves each mean, in standard errors of the clipped one."""
+    shifts = np.zeros(len(summaries.bulks))
+    for i in range(len(shifts)):
+        summary = summary_at(summaries, i)
+        clipped = estimated_moments(summary, find_window(summary, budget, outliers), spared, i)
+        plain = moments(summary.extremes, summary.bulk)
+        if clipped.n > 0 and clipped.mean != plain.mean:
+            shifts[i] = abs(clipped.mean - plain.mean) * np.sqrt(clipped.n) / clipped.std
+    return shifts
+
+
+@kernel(lambda summaries, *_: 15_000 + len(summaries.extremes) / 10 + 20 * len(summaries.bulks))
+def pooled_window(summaries: Ragged, budget: float, kept: int) -> Window:
+    """The window of the values of all the summaries together."""
+    return find_window(all_pooled(summaries, kept), budget, 0)
+
+
 @kernel(lambda summaries, outliers: 50 * len(summaries.bulks))
 def differing_counts(summaries: Ragged, outliers: int) -> Floats:
     counts = np.empty(len(summaries.bulks))
     for i in range(len(counts)):
         counts[i] = count_differing(pulled_in(summary_at(summaries, i), outliers))
     return counts
-
-
-@kernel(lambda summaries, *_: 500 * len(summaries.bulks))
-def clipped_intervals(
-    summaries: Ragged, quantiles: Floats, budget: float, outliers: int, out: Limits
-) -> None:
-    """Fill in `out`, whose intervals start unbounded, from each summary and its quantile."""
-    for i in range(len(quantiles)):
-        summary = summary_at(summaries, i)
-        window = find_window(summary, budget, outliers)
-        out.estimate[i] = window.centre
-        if window.differing >= FEWEST_DIFFERING:
-            out.low[i] = min(_limit(summary, window, quantiles[i], -1, outliers), window.centre)
-            out.high[i] = max(_limit(summary, window, quantiles[i], 1, outliers), window.centre)

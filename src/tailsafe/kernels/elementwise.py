@@ -29,6 +29,11 @@ def count(flags: Any) -> int:
     return int(np.count_nonzero(flags))
 
 
+def some(flags: Any) -> bool:
+    """Whether any of the flags is true."""
+    return bool(np.count_nonzero(flags))
+
+
 def where(flags: Any, if_true: Any, if_false: Any) -> Any:
     """One choice for each flag."""
     return np.where(flags, if_true, if_false)
@@ -44,6 +49,7 @@ FOR_ONE_ELEMENT: dict[Callable[..., Any], Callable[..., Any]] = {
     each: lambda length: range(length),
     total: lambda terms: terms,
     count: lambda flags: int(flags),
+    some: lambda flags: flags,
     where: lambda flags, if_true, if_false: if_true if flags else if_false,
     clip: lambda values, floor, ceiling: min(max(values, floor), ceiling),
 }

@@ -30,6 +30,7 @@ Mode: TypeAlias = Literal["auto", "always", "never"]
 _COMPILE_ONE = 1.0  # It takes about three times this, but later processes share the gain.
 _LOAD_NUMBA = 0.6
 _LOAD_ONE = 0.02
+_BRIEF = 0.05
 _LOOP_CALLS = 500  # A kernel that is called this often is in a loop, which will go on.
 _LARGE_ARRAY = 2**20  # An array is cut into blocks of at least this size only if it is larger.
 
@@ -52,6 +53,7 @@ class _Process:
         self.mode = _mode_from_environment()
         self.seconds_uncompiled = 0.0
         self.has_loaded_numba = False
+        self.is_long_job = False
         self.before_compiling: Callable[[], None] = lambda: None
         # Each function that kernels call, with its `fastmath` option, until Numba is told of it.
         self.unregistered: list[tuple[Callable[..., Any], bool | set[str]]] = []
@@ -99,12 +101,19 @@ class Kernel(Generic[Arguments, Returned]):
             self._compiled = self._load()
         return self._compiled(*arguments, **keywords)
 
+    def __reduce__(self) -> str:
+        """Pickled by name, as a function is, so that a worker uses its own."""
+        return self._function.__qualname__
+
     def _should_switch(self, arguments: tuple[Any, ...]) -> bool:
-        if process.mode == "auto" and _largest_array(arguments) >= _LARGE_ARRAY:
-            expect_long_job()
         if process.mode != "auto":
             return process.mode == "always"
+        if _largest_array(arguments) >= _LARGE_ARRAY:
+            expect_long_job()
+            return True
         next_call = self._microseconds(*arguments) / 1e6
+        if process.is_long_job:  # Only a kernel that is called once, and briefly, is not worth it.
+            return self._calls > 0 or next_call >= _BRIEF or self._is_cached()
         own_seconds = self._seconds + next_call
         if own_seconds >= _COMPILE_ONE or self._calls >= _LOOP_CALLS:
             return True
@@ -155,7 +164,12 @@ def kernel(
 
 
 def expect_long_job() -> None:
-    """Compile every kernel from now on, unless the user has forbidden it."""
+    """Stop waiting to see whether compiling will pay."""
+    process.is_long_job = True
+
+
+def compile_everything() -> None:
+    """Compile each kernel at its next call, unless the user has forbidden it."""
     if process.mode == "auto":
         process.mode = "always"
 

@@ -51,6 +51,14 @@ class Limits(NamedTuple):
     def take(self, rows: Array) -> "Limits":
         return Limits(self.estimate[rows], self.low[rows], self.high[rows])
 
+    def where(self, is_chosen: Bools, otherwise: "Limits") -> "Limits":
+        """These intervals where they are chosen, and the others elsewhere."""
+        pairs = zip(self, otherwise, strict=True)
+        return Limits(*(np.where(is_chosen, own, other) for own, other in pairs))
+
+    def clipped(self, floor: float, ceiling: float) -> "Limits":
+        return Limits(*(column.clip(floor, ceiling) for column in self))
+
     def unbind(self, rows: Array) -> None:
         """Withdraw both limits of some intervals, in place."""
         self.low[rows] = -math.inf

@@ -20,6 +20,7 @@ from tailsafe.kernels.search import first_crossing
 from tailsafe.kernels.summaries import Ragged, Summary, pooled, size_of, summary_at
 from tailsafe.kernels.sums import Moments, Sums, clipped_moments, scale_for
 
+_SKEW_WEIGHT = 3.0
 _TAIL = 32  # How many of the most extreme pooled values are traced to their arms.
 _TAIL_LEVEL = 0.002  # Tuned: seldom enough that equal arms lose no power.
 _UNLIKE_SKEW_SHARE = 1.6  # Tuned: arms whose tails differ have no shared tail to fall back on.
@@ -108,7 +109,7 @@ def _side(a: Moments, b: Moments, difference: float, side: int, skew_share: floa
     skew_b = b.skew * (variance_b / b.n**2 / variance)
     # Between like arms of like size the skews cancel, and allowing for their noise costs power.
     imbalance = abs(a.n**2 - b.n**2) / (a.n**2 + b.n**2)
-    skew = side * (skew_b - skew_a) * max(skew_share, imbalance)
+    skew = _SKEW_WEIGHT * max(side * (skew_b - skew_a), 0.0) * max(skew_share, imbalance)
     start = side * max(side * (b.mean - a.mean), side * difference)
     return Side(start, np.sqrt(variance) * unit, skew)
 

@@ -16,6 +16,8 @@ from tailsafe.kernels.jit import compiled, kernel, vectorised
 from tailsafe.kernels.search import first_crossing
 from tailsafe.kernels.vectors import SMALLEST_SAFE_SQUARE, dot, norm
 
+_FURTHEST = 1e295  # Further off, a weight over the distance would lose its digits.
+
 
 class Solution(NamedTuple):
     """`points[anchor] + offset`, whose cost is proved within a fraction `gap` of the least."""
@@ -66,6 +68,8 @@ def _forces(points: Floats, weights: Floats, anchor: int, offset: Floats, pull: 
         distance = np.sqrt(squares)
         if not SMALLEST_SAFE_SQUARE < squares < math.inf:
             distance = norm((points[i] - origin) - offset)
+            if distance > _FURTHEST:
+                distance = math.nan
         if distance <= anchor_distance * (1 + 1e-9):
             if i == anchor or _same(points[i], origin):
                 held += weights[i]
@@ -116,7 +120,7 @@ def _best_ahead(
 
 @compiled
 def _gap(pull: Floats, held: float, offset: Floats, spare: Floats) -> float:
-    """A bound on the relative excess cost, or NaN if a distance is not finite.
+    """A bound on the relative excess cost, or NaN if a distance is unusable.
 
     With subgradient `g` at `y` and optimum `y*`, the excess cost is at most `|g| |y - y*|`, and
     `|y - y*|` is at most the two costs added. So the relative gap is at most `2 |g|`.
@@ -154,7 +158,7 @@ def _step(offset: Floats, pull: Floats, forces: _Forces, overshoot: float, spare
 
 @kernel(lambda points, *_: 300 * len(points) + points.size / 10)
 def euclidean_median(points: Floats, weights: Floats, tol: float, max_iter: int) -> Solution:
-    """Weights are positive and sum to 1. The gap is NaN if a distance is not finite."""
+    """Weights are positive and sum to 1. The gap is NaN if a distance is NaN or too large."""
     n, width = points.shape
     anchor = int(np.argmax(weights))
     offset = np.zeros(width)

@@ -16,7 +16,7 @@ from tailsafe.base import checks
 from tailsafe.base.types import Array, Floats, Seed
 from tailsafe.data.arrays import as_finite
 from tailsafe.learn import conventions
-from tailsafe.medians.fits import fit_groups, report_failures
+from tailsafe.medians.group_fits import fit_groups, report_failures
 from tailsafe.models.estimator_groups import Dealt, deal_classes, deal_rows, linear_shares
 from tailsafe.models.grouping import Grouping
 from tailsafe.summaries.design import Matrix

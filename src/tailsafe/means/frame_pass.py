@@ -1,22 +1,25 @@
 """Summarise a frame's metric by segment. Ratios, units and covariates become one value each."""
 
-import operator
+import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from tailsafe.base import text
 from tailsafe.base.errors import InputError
 from tailsafe.base.notes import Note
-from tailsafe.base.types import Floats
-from tailsafe.data.arrays import for_kernel
+from tailsafe.base.types import Floats, Ints
+from tailsafe.data.arrays import is_dask
+from tailsafe.data.frames import numbers
 from tailsafe.intervals import clipped
+from tailsafe.intervals.known_range import require_in_range
+from tailsafe.intervals.readout import Derivation
 from tailsafe.intervals.settings import Settings
-from tailsafe.kernels import clipping, ratios
-from tailsafe.kernels.jit import read_only
-from tailsafe.kernels.limits import Limits
-from tailsafe.summaries.segments import Columns, Observations, Segments, rows_in
+from tailsafe.kernels.clipping import Spared
+from tailsafe.kernels.ratios import Linearisation, Totals
+from tailsafe.means import covariates, ratios
+from tailsafe.summaries.observations import Columns, Observations
+from tailsafe.summaries.segments import summarise_segments
 from tailsafe.summaries.sources import Source
 from tailsafe.summaries.summary import Summaries
 from tailsafe.summaries.table_sources import table_source
@@ -24,130 +27,106 @@ from tailsafe.summaries.units import unit_source
 
 
 class SegmentSummaries(NamedTuple):
-    """Each segment's keys, the summary of its values and of the raw metric, and its denominator."""
+    """Each segment's keys and summary, with what `read_out` needs besides.
+
+    `n_rows` counts the rows that have a value, and `denominators` is what their total is over.
+    """
 
     keys: pa.Table
     summaries: Summaries
-    raw: Summaries
+    derivation: Derivation | None
+    spared: Spared
+    n_rows: Ints
     denominators: Floats
     notes: tuple[Note, ...] = ()
+
+
+def settings_for(columns: Columns, settings: Settings) -> Settings:
+    """The settings, checked against the columns. Units are independent unless told otherwise."""
+    derived = [
+        option
+        for option in ("denominator", "weights", "covariate")
+        if getattr(columns, option) is not None
+    ]
+    if columns.unit is not None and columns.per == "row":
+        derived.append("unit")
+    if derived and settings.has_moment_bound:
+        raise InputError(
+            f"sigma and moment cannot be used with {derived[0]}, whose result is approximate"
+        )
+    if settings.has_range and columns.denominator is not None:
+        raise InputError(
+            "minimum and maximum cannot be used with denominator: they do not limit a ratio"
+        )
+    if columns.unit is None:
+        return settings
+    if settings.anytime:
+        raise InputError(
+            "anytime cannot be used with unit: a unit's value changes as its rows arrive"
+        )
+    return dataclasses.replace(settings, independent=settings.independent is not False)
 
 
 def summarise_frame(
     frame: Any, columns: Columns, settings: Settings, *, are_arms: bool
 ) -> SegmentSummaries:
-    options = ("denominator", "covariate", "unit")
-    derived = [option for option in options if getattr(columns, option) is not None]
-    if derived and settings.has_moment_bound:
-        raise InputError(
-            f"sigma and moment cannot be used with {derived[0]}, whose result is approximate"
-        )
-    if columns.unit is not None and settings.anytime:
-        raise InputError(
-            "anytime cannot be used with unit: a unit's value changes as its rows arrive"
-        )
-    tables = table_source(frame, columns.names, columns.unit)
+    """`frame` may also be a source of tables. The settings are those from `settings_for`."""
+    if columns.unit is not None and not settings.independent and is_dask(frame):
+        raise InputError("independent=False cannot be used with unit on Dask, which shuffles them")
+    name = f"column {columns.value!r}"
+    tables = table_source(frame, columns.names, columns.unit).map(columns.counted)
+    if settings.has_range and columns.per == "row":
+
+        def checked(table: pa.Table) -> pa.Table:
+            require_in_range(numbers(table, columns.value), settings, name)
+            return table
+
+        tables = tables.map(checked)
     if columns.unit is None:
         source = tables.map(columns.observe)
     else:
         source = unit_source(tables, columns, one_segment_each=are_arms)
-    if derived:
-        return _summarise_derived(source.cached(), columns, settings)
-
-    def summarise(block: Observations, _: int | None) -> Segments:
-        return _segments(block, block.value, settings.kept)
-
-    keys, raw, _ = source.reduce(summarise, Segments.merge)
-    return SegmentSummaries(keys, raw, raw, raw.n.astype(float))
+    segments = summarise_observations(source, columns, settings, add_up=not are_arms)
+    if columns.per == "unit" and segments.derivation is None:
+        require_in_range(segments.summaries.all_extremes, settings, f"a unit's total of {name}")
+    return segments
 
 
-def _segments(block: Observations, values: Floats, kept: int) -> Segments:
-    return Segments(block.keys, block.summarise(values, kept), np.empty((len(block.keys), 0)))
-
-
-def _summarise_derived(
-    source: Source[Observations], columns: Columns, settings: Settings
+def summarise_observations(
+    source: Source[Observations], columns: Columns, settings: Settings, *, add_up: bool
 ) -> SegmentSummaries:
-    def summarise_raw(block: Observations, _: int | None) -> Segments:
-        totals = np.column_stack(ratios.totals(_arrays(block), len(block.keys)))
-        return _segments(block, block.value, settings.kept)._replace(totals=totals)
+    """With `add_up`, the segments' estimates are to add up to that of the whole table."""
+    is_derived = columns.is_ratio or columns.covariate is not None
+    if is_derived:
+        source = source.cached()
 
-    first = source.reduce(summarise_raw, Segments.merge)
-    transform = _Transform(first, settings)
+    def totals(block: Observations) -> Floats:
+        n_rows = np.zeros(len(block.keys)) if block.n_rows is None else block.n_rows
+        if is_derived:
+            return np.column_stack([ratios.block_totals(block), n_rows])
+        return np.column_stack([n_rows])
+
+    first = summarise_segments(source, settings.kept, lambda block: block.raw, totals)
+    raw = first.summaries
+    n_rows = raw.n if columns.unit is None else first.totals[:, -1].astype(np.int64)
+    first = first._replace(totals=first.totals[:, :-1])
+    if not is_derived:
+        spared = clipped.spared_by_table(raw, settings) if add_up else clipped.NOTHING_SPARED
+        return SegmentSummaries(first.keys, raw, None, spared, n_rows, raw.n.astype(float))
+
+    if columns.is_ratio:
+        summaries, form, spared = ratios.fit_ratios(source, first, settings, add_up=add_up)
+    else:
+        unused = np.zeros(len(raw))
+        summaries = raw
+        form = Linearisation(ratios=unused, factors=unused, offsets=unused, shares=unused)
+        spared = clipped.NOTHING_SPARED
     notes: tuple[Note, ...] = ()
     if columns.covariate is not None:
-        notes = transform.fit_covariate(source, columns.covariate)
-
-    def summarise_linearised(block: Observations, _: int | None) -> Segments:
-        return _segments(block, transform.values(block), settings.kept)
-
-    second = source.reduce(summarise_linearised, Segments.merge)
-    # A cluster's shuffle may deliver the segments in another order each time.
-    summaries = second.summaries.take(np.argsort(rows_in(first.keys, second.keys)))
-    denominators = transform.totals.denominator
-    return SegmentSummaries(first.keys, summaries, first.summaries, denominators, notes)
-
-
-def _arrays(block: Observations) -> ratios.RowColumns:
-    def column(values: Floats | None) -> Floats:
-        return read_only(np.empty(0) if values is None else for_kernel(values))
-
-    return ratios.RowColumns(
-        codes=read_only(block.codes),
-        value=column(block.value),
-        denominator=column(block.denominator),
-        covariate=column(block.covariate),
-    )
-
-
-class _Transform:
-    """Turns each observation into one value, using what the first pass found."""
-
-    def __init__(self, first: Segments, settings: Settings) -> None:
-        self._keys = first.keys
-        self._n = first.summaries.n
-        self.totals = ratios.Totals(*first.totals.T)
-        is_unfit = (self.totals.denominator == 0) & (self._n > 0)
-        if is_unfit.any():
-            [labels] = first.keys.slice(int(is_unfit.argmax()), 1).to_pylist()
-            raise InputError(f"the denominator sums to 0 for {text.listed(list(labels.values()))}")
-        # Any ratio gives the values the right mean. A clipped one keeps garbage out of them.
-        windows = Limits.unbounded(len(self._n))
-        budget = clipped.clip_budget(settings.delta)
-        clipping.windows(first.summaries.arrays, budget, settings.outliers, windows)
-        shrinks = np.ones(len(self._n))
-        np.divide(self._n, self.totals.denominator, out=shrinks, where=self._n > 0)
-        self._form = ratios.Linearisation(windows.estimate * shrinks, shrinks)
-        # One window for all the arms, so that the covariate's slope treats them alike.
-        self._floor = float(windows.low.min(initial=np.inf))
-        self._ceiling = float(windows.high.max(initial=-np.inf))
-
-    def fit_covariate(self, source: Source[Observations], name: str) -> tuple[Note, ...]:
-        known = self.totals.covariate_count.sum()
-        if known == 0:
-            raise InputError(f"column {name!r} has no values")
-        self._form = self._form._replace(covariate_mean=float(self.totals.covariate.sum() / known))
-        products, squares = source.reduce(self._cross_products, operator.add)
-        if 0 < squares < np.inf and np.isfinite(products):
-            self._form = self._form._replace(slope=float(products / squares))
-        unknown = int(self._n.sum() - known)
-        if unknown == 0:
-            return ()
-        sentence = f"{name!r} is missing for {unknown:,}, whose values are not adjusted."
-        return (Note("missing-covariate", sentence),)
-
-    def values(self, block: Observations) -> Floats:
-        values = np.empty(len(block))
-        ratios.linearise(_arrays(block), self._form_for(block), -np.inf, np.inf, values)
-        return values
-
-    def _cross_products(self, block: Observations, _: int | None) -> Floats:
-        rows = _arrays(block)
-        form = self._form_for(block)
-        values = np.empty(len(block))
-        ratios.linearise(rows, form, self._floor, self._ceiling, values)
-        return ratios.cross_products(rows, form, values)
-
-    def _form_for(self, block: Observations) -> ratios.Linearisation:
-        rows = rows_in(self._keys, block.keys)
-        return self._form._replace(ratios=self._form.ratios[rows], shrinks=self._form.shrinks[rows])
+        summaries, notes = covariates.adjusted(
+            source, first, summaries, form, columns.covariate, settings
+        )
+    is_average = columns.denominator is None and columns.unit is None and columns.covariate is None
+    derivation = Derivation(raw, ratios.plain_ratios(first), is_average)
+    denominators = Totals(*first.totals.T).denominator
+    return SegmentSummaries(first.keys, summaries, derivation, spared, n_rows, denominators, notes)

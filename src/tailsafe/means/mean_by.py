@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar, Unpack, ove
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Alternative, Moment
-from tailsafe.data.frames import like
-from tailsafe.intervals.readout import read_limits
+from tailsafe.data.frames import like, sorted_by_keys
+from tailsafe.intervals.notes import table_notes
+from tailsafe.intervals.readout import read_out
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels.limits import Limits
-from tailsafe.means.frame_pass import summarise_frame
+from tailsafe.means.frame_pass import settings_for, summarise_frame
 from tailsafe.summaries.columns import require_any_value
-from tailsafe.summaries.segments import Columns
+from tailsafe.summaries.observations import Columns, Per
 
 if TYPE_CHECKING:
     import pandas
@@ -31,9 +31,11 @@ RESULT_COLUMNS = (
     "missing",
     "sample_mean",
     "rows",
+    "denominator",
     "guarantee",
     "anytime",
     "note",
+    "effective_n",
 )
 
 
@@ -45,10 +47,16 @@ class _Options(TypedDict, total=False):
     """The options of `mean_by`, none of which has a bearing on the type of its result."""
 
     by: str | Sequence[str]
+    denominator: str | None
+    weights: str | None
     unit: str | None
+    per: Per
     confidence_level: float
     sigma: float | None
     moment: Moment | None
+    minimum: float | None
+    maximum: float | None
+    independent: bool | None
     outliers: int
     anytime: bool
     horizon: int | None
@@ -64,10 +72,16 @@ def mean_by(
     column: str,
     *,
     by: str | Sequence[str] = (),
+    denominator: str | None = None,
+    weights: str | None = None,
     unit: str | None = None,
+    per: Per = "row",
     confidence_level: float = 0.95,
     sigma: float | None = None,
     moment: Moment | None = None,
+    minimum: float | None = None,
+    maximum: float | None = None,
+    independent: bool | None = None,
     outliers: int = 0,
     anytime: bool = False,
     horizon: int | None = None,
@@ -75,19 +89,26 @@ def mean_by(
 ) -> Any:
     """`mean` for each segment of a frame. The remaining options are those of `mean`.
 
-    Each interval holds on its own, with no correction for the number of segments.
+    Each interval holds on its own, with no correction for the number of segments. An estimate clips
+    only what is too large for the whole table as well, so the segments add up as `mean` does.
 
     Args:
         frame: A pandas, Polars, Arrow or Dask frame.
         column: The values. Missing ones are skipped and counted.
         by: One or several key columns. A null key forms its own segment, as in SQL.
-        unit: A column such as a user id, whose repeated rows count as one observation. The
-            estimate is still the mean per row, `n` counts units, and the result is `approximate`.
+        denominator: Estimate `sum(column) / sum(denominator)`, such as a loss ratio.
+        weights: A column of weights, as for `mean`.
+        unit: A column such as a user id, whose repeated rows count as one observation, and whose
+            order is ignored. `n` then counts units.
+        per: With `unit`, `"row"` keeps the mean per row, and `"unit"` gives the mean of each unit's
+            total. A unit with no values then counts as 0, and any bound applies to the totals.
 
     Returns:
         A frame of the caller's own library, or of pandas for Dask, sorted by the keys. Its columns
-        are the keys, the fields of an `Estimate`, and `rows`: `sample_mean * rows` is the segment's
-        total.
+        are the keys, the fields of an `Estimate`, and `rows`, which counts the rows with a value.
+        `sample_mean * rows` is the segment's total. With `denominator`, `weights` or
+        `per="unit"`, a column `denominator` takes the place of `rows` in that product. A ratio, a
+        weighted mean and a mean per row of units are always `approximate`.
 
     Raises:
         ValueError: As `mean` does, or if a column is absent or a row has no unit.
@@ -95,24 +116,30 @@ def mean_by(
 
     Examples:
         >>> import pandas as pd
-        >>> frame = pd.DataFrame({"plan": ["free", "paid"] * 50, "spend": np.arange(100) ** 2})
-        >>> mean_by(frame, "spend", by="plan").iloc[:, :5].round()
-           plan  estimate     low    high   n
-        0  free    3234.0  2394.0  4335.0  50
-        1  paid    3333.0  2477.0  4450.0  50
+        >>> spend = np.random.default_rng(0).lognormal(3, 1, 100)
+        >>> frame = pd.DataFrame({"plan": ["free", "paid"] * 50, "spend": spend})
+        >>> mean_by(frame, "spend", by="plan").iloc[:, :5].round(1)
+           plan  estimate   low  high   n
+        0  free      30.5  22.1  52.6  50
+        1  paid      37.4  27.8  59.4  50
     """
     settings = Settings(
         confidence_level=confidence_level,
         sigma=sigma,
         moment=moment,
+        minimum=minimum,
+        maximum=maximum,
+        independent=independent,
         outliers=outliers,
         anytime=anytime,
         horizon=horizon,
         alternative=alternative,
     )
     keys: Any = list(by) if isinstance(by, list | tuple) else [by]
-    columns = Columns(value=column, by=keys, unit=unit)
-    return like(frame, segment_table(frame, columns, settings))
+    columns = Columns(
+        value=column, by=keys, denominator=denominator, weights=weights, unit=unit, per=per
+    )
+    return like(frame, segment_table(frame, columns, settings), keys)
 
 
 def segment_table(frame: Any, columns: Columns, settings: Settings) -> pa.Table:
@@ -120,26 +147,30 @@ def segment_table(frame: Any, columns: Columns, settings: Settings) -> pa.Table:
     for key in columns.by:
         if key in RESULT_COLUMNS:
             raise InputError(f"by names {key!r}, which is a column of the result; rename it")
+    settings = settings_for(columns, settings)
     segments = summarise_frame(frame, columns, settings, are_arms=False)
     summaries = segments.summaries
     require_any_value(summaries, f"column {columns.value!r}")
-    limits = read_limits(summaries, settings, segments.raw)
+    readout = read_out(summaries, settings, derivation=segments.derivation, spared=segments.spared)
     results = {
-        "estimate": limits.estimate,
-        "low": limits.low,
-        "high": limits.high,
+        "estimate": readout.limits.estimate,
+        "low": readout.limits.low,
+        "high": readout.limits.high,
         "n": summaries.n,
         "missing": summaries.missing,
-        "sample_mean": summaries.plain_means(),
-        "rows": segments.denominators.astype(np.int64),
-        "guarantee": pa.repeat(settings.guarantee, len(summaries)),
+        "sample_mean": readout.plain,
+        "rows": segments.n_rows,
+        "guarantee": pa.repeat(readout.guarantee, len(summaries)),
         "anytime": np.full(len(summaries), settings.anytime),
-        "note": pc.if_else(limits.is_unbounded(settings.alternative), "too little data", ""),
+        "note": pa.array(table_notes(readout), pa.string()),
+        "effective_n": readout.effective_n,
     }
+    if columns.denominator is not None or columns.weights is not None or columns.per == "unit":
+        results["denominator"] = segments.denominators
     if not columns.by:
         return pa.table(results)
     keys = {name: segments.keys[name] for name in segments.keys.column_names}
-    return pa.table(keys | results).sort_by([(name, "ascending") for name in keys])
+    return sorted_by_keys(pa.table(keys | results), list(keys))
 
 
 def plot_segments(segments: Any, ax: "Axes | None" = None) -> "Axes":

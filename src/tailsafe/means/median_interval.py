@@ -7,14 +7,13 @@ import numpy as np
 
 from tailsafe.base import checks
 from tailsafe.base.errors import InputError
-from tailsafe.base.types import Array, Floats
+from tailsafe.base.types import Array, Floats, Guarantee
 from tailsafe.data.arrays import as_numbers, axis_first, for_kernel, require_values
 from tailsafe.intervals import majority
 from tailsafe.intervals.clipped import has_spread
 from tailsafe.intervals.majority import Tolerance
 from tailsafe.intervals.moment_bound import bound_of, check_bound
-from tailsafe.intervals.readout import as_estimate, read_limits
-from tailsafe.intervals.results import Estimate
+from tailsafe.intervals.readout import Readout, read_out, with_limits
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels import dealing
 from tailsafe.kernels.limits import Interval, Limits
@@ -28,9 +27,10 @@ from tailsafe.summaries.sources import Source, sliced
 from tailsafe.summaries.summary import Summaries
 
 
-def median_estimate(
+def median_readout(
     x: Any, axis: int | None, settings: Settings, n_groups: int | None, seed: int
-) -> Estimate[Any, Any]:
+) -> tuple[Readout, Summaries, tuple[int, ...]]:
+    """The interval and the summary of each lane along the axis, and the other axes' shape."""
     lanes, shape = _lanes(x, axis)
     if n_groups is not None:
         n_groups = checks.n_groups(n_groups)
@@ -46,8 +46,8 @@ def median_estimate(
     if n_groups is not None and not settings.anytime:
         checks.n_groups(n_groups, int(summaries.n.max()))
     check_bound(summaries, settings)
-    limits = Limits.of(intervals).claiming(settings.alternative)
-    return as_estimate(limits, summaries, settings, shape)
+    guarantee: Guarantee = "finite-sample" if settings.has_moment_bound else "approximate"
+    return with_limits(Limits.of(intervals), guarantee, summaries, settings), summaries, shape
 
 
 def _lanes(x: Any, axis: int | None) -> tuple[list[Source[Array]], tuple[int, ...]]:
@@ -124,7 +124,6 @@ def _median_of_sequences(
     n = 0
     for block in present:
         groups = dealing.deal(n, len(block), n_groups, seed)
-        dealt = Summaries.of_groups(for_kernel(block), groups, n_groups, each.kept)
-        summaries = summaries.merge(dealt)
+        summaries = summaries.extended_by_code(block, groups, n_groups)
         n += len(block)
-    return template.median_of(read_limits(summaries, each, outer_outliers=settings.outliers))
+    return template.median_of(read_out(summaries, each, outer_outliers=settings.outliers).limits)

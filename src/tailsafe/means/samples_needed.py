@@ -4,8 +4,7 @@ from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Alternative, Moment
 from tailsafe.intervals import majority
-from tailsafe.intervals.moment_bound import bound_of
-from tailsafe.intervals.readout import read_limits
+from tailsafe.intervals.moment_bound import bound_of, catoni_limits
 from tailsafe.intervals.settings import Settings
 from tailsafe.summaries.summary import Summaries
 
@@ -52,7 +51,7 @@ def samples_needed(
         if n > 4 * checks.MOST_VALUES:  # The search overshoots on its way up.
             raise InputError(f"half_width={half_width!r} would take more than 1e15 values")
         sample = Summaries.of_two_points(n, spread, settings.kept)
-        interval = read_limits(sample, settings).at(0)
+        interval = catoni_limits(sample, settings).at(0)
         distance = interval.high if alternative == "less" else -interval.low
         return distance <= target
 

@@ -20,8 +20,6 @@ from tailsafe.medians.group_fits import fit_groups, report_failures
 from tailsafe.medians.rules import RULES, choose
 from tailsafe.medians.selection import MOST_CANDIDATES
 
-__all__ = ["FitRule", "Fits", "fit_groups", "median_of_fits", "report_failures"]
-
 FitRule: TypeAlias = Literal["median-distance", "sum-of-distances", "geometric-median"]
 
 _SMALLEST_GROUP = 20  # By default, use fewer groups rather than give one fewer rows than this.

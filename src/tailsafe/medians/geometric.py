@@ -1,6 +1,7 @@
 """`geometric_median`: the point with the least sum of distances."""
 
 import math
+import sys
 import warnings
 from typing import Any
 
@@ -14,6 +15,7 @@ from tailsafe.kernels.jit import read_only
 from tailsafe.kernels.weiszfeld import Solution, euclidean_median
 
 _NO_ANCHOR = -1  # In a `Solution` whose offset is the answer itself.
+_LARGER_UNIT = 2.0**64  # In this unit, no distance between finite points overflows.
 
 
 def geometric_median(
@@ -66,9 +68,13 @@ def geometric_median(
             rows = rows[has_weight]
             shares = shares[has_weight]
 
-    solution = _solve(rows, shares, norm, tol, max_iter)
+    with np.errstate(over="ignore", invalid="ignore"):
+        solution = _solve(rows, shares, norm, tol, max_iter)
     if math.isnan(solution.gap):
         require_finite(array, "points")  # Checked only now, to save a pass over good points.
+        solution = _solve(rows / _LARGER_UNIT, shares, norm, tol, max_iter)
+        solution = solution._replace(offset=solution.offset * _LARGER_UNIT)
+    if math.isnan(solution.gap):
         raise InputError("points are too far apart, or too close together, for float64 distances")
     if solution.gap > tol:
         message = (
@@ -83,6 +89,7 @@ def geometric_median(
 
 
 def _solve(rows: Floats, shares: Floats, norm: Any, tol: float, max_iter: int) -> Solution:
+    """The gap is NaN if the points are too far apart, or are not finite."""
     if not np.isscalar(norm):
         return _mahalanobis_median(rows, shares, norm, tol, max_iter)
     p = checks.real("norm", norm)
@@ -93,6 +100,8 @@ def _solve(rows: Floats, shares: Floats, norm: Any, tol: float, max_iter: int) -
     from tailsafe.medians.lp_median import coordinate_median, lp_median  # It loads SciPy.
 
     require_finite(rows, "points")
+    if p > 1 and np.abs(rows).max() > sys.float_info.max / _LARGER_UNIT:
+        return Solution(anchor=_NO_ANCHOR, offset=rows[0], gap=math.nan)
     if p == 1 or rows.shape[1] == 1:
         return Solution(anchor=_NO_ANCHOR, offset=coordinate_median(rows, shares), gap=0.0)
     return lp_median(rows, shares, p, tol, max_iter)
@@ -104,7 +113,10 @@ def _mahalanobis_median(
     """Solve in the basis where the norm is Euclidean, and change back."""
     root = norm_root(matrix, rows.shape[1])
     require_finite(rows, "points")
-    solution = _solve(rows @ root, shares, norm=2, tol=tol, max_iter=max_iter)
+    transformed = rows @ root
+    if not np.isfinite(transformed).all():
+        return Solution(anchor=_NO_ANCHOR, offset=rows[0], gap=math.nan)
+    solution = _solve(transformed, shares, norm=2, tol=tol, max_iter=max_iter)
     offset = np.linalg.solve(root.T, solution.offset)
     return solution._replace(offset=np.asarray(offset, np.float64))
 

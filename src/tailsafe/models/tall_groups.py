@@ -50,7 +50,7 @@ class GroupFits(NamedTuple):
         return np.asarray(shares[used] @ self.fits[used])
 
 
-def fit_groups(grams: Floats, model: TallModel) -> GroupFits:
+def solve_groups(grams: Floats, model: TallModel) -> GroupFits:
     """Algorithm 4, from each group's Gram matrix of `[1, X, y]`."""
     group_weights = grams[:, 0, 0]
     divisors = np.where(group_weights > 0, group_weights, 1)

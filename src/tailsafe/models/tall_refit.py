@@ -14,7 +14,7 @@ from tailsafe.base.types import Floats
 from tailsafe.models import discount, least_squares
 from tailsafe.models.grouping import SAFE_GROUPS, USUAL_GROUPS, Grouping
 from tailsafe.models.results import Discounted
-from tailsafe.models.tall_groups import GroupFits, fit_groups
+from tailsafe.models.tall_groups import GroupFits, solve_groups
 from tailsafe.models.tall_model import TallModel
 from tailsafe.models.tall_reweighting import Reweighting
 from tailsafe.summaries import gram
@@ -51,7 +51,7 @@ class TallRefit:
         grams = gram.group_grams(
             self.source, self.shift, n_groups=n_groups, seed=self.grouping.seed, excluded=excluded
         )
-        groups = fit_groups(grams, self.model)
+        groups = solve_groups(grams, self.model)
         pilots = self._pilots(groups)
 
         size_of = functools.partial(_largest_residuals, pilots, self.model.first_column)

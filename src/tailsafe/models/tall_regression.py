@@ -8,7 +8,7 @@ from tailsafe.base.blas import serial_blas
 from tailsafe.models import discount
 from tailsafe.models.grouping import DIFFERING_PER_GROUP, USUAL_GROUPS, Grouping
 from tailsafe.models.results import Discounted, LinearFit
-from tailsafe.models.tall_groups import fit_groups
+from tailsafe.models.tall_groups import solve_groups
 from tailsafe.models.tall_model import TallModel, unshifted_intercept
 from tailsafe.models.tall_refit import TallRefit
 from tailsafe.summaries.design import Rows
@@ -42,7 +42,7 @@ def fit_tall(source: Source[Rows], model: TallModel, grouping: Grouping) -> Line
         coef, discounted = refit.run(n_groups)
     else:
         grams = group_grams(source, shift, n_groups=n_groups, seed=grouping.seed)
-        groups = fit_groups(grams, model)
+        groups = solve_groups(grams, model)
         coef = groups.selected_fit if grouping.method == "select" else groups.geometric_median()
         discounted = Discounted()
 

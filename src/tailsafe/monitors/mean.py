@@ -2,9 +2,11 @@
 
 from typing import Any, Self
 
+import numpy as np
+
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Alternative, Array, Moment
-from tailsafe.intervals.readout import read_limits
+from tailsafe.intervals.readout import Readout, read_out
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels.limits import Limits
 from tailsafe.means.sequential import looks
@@ -17,7 +19,7 @@ class MeanMonitor(Stream):
     """Follow the mean of a stream, and look as often as you like.
 
     The result equals `mean(x, anytime=True)` on all the values so far, with the same options and
-    guarantees. Memory is constant: about 1 kB, and a buffer of lone values.
+    guarantees. Memory is constant: about 5 kB, and a buffer of lone values.
 
     Examples:
         >>> import numpy as np
@@ -34,6 +36,9 @@ class MeanMonitor(Stream):
         confidence_level: float = 0.95,
         sigma: float | None = None,
         moment: Moment | None = None,
+        minimum: float | None = None,
+        maximum: float | None = None,
+        independent: bool | None = None,
         outliers: int = 0,
         horizon: int | None = None,
         alternative: Alternative = "two-sided",
@@ -42,6 +47,9 @@ class MeanMonitor(Stream):
             confidence_level=confidence_level,
             sigma=sigma,
             moment=moment,
+            minimum=minimum,
+            maximum=maximum,
+            independent=independent,
             outliers=outliers,
             anytime=True,
             horizon=horizon,
@@ -72,14 +80,16 @@ class MeanMonitor(Stream):
     def _absorb(self, x: Any) -> None:
         self._summary = self._including(x)
 
-    def _limits(self) -> Limits:
-        return read_limits(self.summaries, self.settings, outer_outliers=self.outer_outliers)
+    def _read_out(self) -> Readout:
+        return read_out(self.summaries, self.settings, outer_outliers=self.outer_outliers)
 
     def _trace(self, values: Array, summary: Summaries, every: int) -> Limits:
         start = int(self._summary.n[0])
-        stops = looks(start, start + len(values), every) - start
+        counts = looks(start, int(summary.n[0]), every) - start
+        stops = np.flatnonzero(~np.isnan(values))[counts - 1] + 1
+        stops[-1:] = len(values)  # The last look also takes in any missing values at the end.
         parts = prefixes(self._summary, values, stops)
-        return Limits.concatenated([read_limits(part, self.settings) for part in parts])
+        return Limits.concatenated([read_out(part, self.settings).limits for part in parts])
 
 
 def check_mergeable(monitor: Any, other: Any, kind: type[Any]) -> None:

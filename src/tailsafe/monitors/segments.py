@@ -13,19 +13,22 @@ from tailsafe.base.errors import InputError
 from tailsafe.base.state_files import Document
 from tailsafe.base.threads import map_in_order
 from tailsafe.base.types import Alternative, Array, Ints, Moment
-from tailsafe.data.arrays import as_vector, for_kernel, require_no_infinity
-from tailsafe.data.blocks import spans
+from tailsafe.data.arrays import as_vector, concatenated, for_kernel, require_no_infinity
+from tailsafe.data.blocks import BLOCK_CELLS, spans
 from tailsafe.data.labels import check_label_count, label_codes
 from tailsafe.experiments.arm_settings import ArmSettings
 from tailsafe.experiments.arms import Arms, compare_with_control
 from tailsafe.experiments.results import Experiment
-from tailsafe.intervals.readout import as_estimates, read_limits
+from tailsafe.intervals.estimates import as_estimates
+from tailsafe.intervals.known_range import require_in_range
+from tailsafe.intervals.readout import read_out
 from tailsafe.intervals.results import Estimate
 from tailsafe.intervals.settings import Settings
 from tailsafe.monitors.mean import MeanMonitor, check_mergeable
 from tailsafe.monitors.overlap import Overlap
 from tailsafe.monitors.saved import Saved
 from tailsafe.monitors.stream import BUFFER
+from tailsafe.summaries.as_json import summaries_from_json, summaries_to_json
 from tailsafe.summaries.summary import Summaries
 
 Label: TypeAlias = str | int | float
@@ -53,6 +56,9 @@ class SegmentMonitor(Saved):
         confidence_level: float = 0.95,
         sigma: float | None = None,
         moment: Moment | None = None,
+        minimum: float | None = None,
+        maximum: float | None = None,
+        independent: bool | None = None,
         outliers: int = 0,
         horizon: int | None = None,
         alternative: Alternative = "two-sided",
@@ -61,15 +67,18 @@ class SegmentMonitor(Saved):
             confidence_level=confidence_level,
             sigma=sigma,
             moment=moment,
+            minimum=minimum,
+            maximum=maximum,
+            independent=independent,
             outliers=outliers,
             anytime=True,
             horizon=horizon,
             alternative=alternative,
         )
         self._rows: dict[Label, int] = {}
-        self._summaries = Summaries.empty(self.settings.kept, rows=0)
-        self._pending_values: list[float] = []
-        self._pending_rows: list[int] = []
+        self._summaries = Summaries.none(self.settings.kept)
+        self._pending: list[tuple[Array, Ints]] = []  # Values, and the row of each.
+        self._n_pending = 0
 
     def update(self, values: Any, labels: Any) -> Self:
         """Add values, in place, with one label for all of them or a label for each.
@@ -78,20 +87,21 @@ class SegmentMonitor(Saved):
             The monitor itself.
 
         Raises:
-            ValueError: If a value is infinite or has no label. Nothing is then added.
+            ValueError: If a value is infinite, out of range or unlabelled. Nothing is then added.
             TypeError: If the values are not numbers, or the labels neither text nor numbers.
         """
-        numbers = for_kernel(as_vector(values, "values"))
-        require_no_infinity(numbers, "values")
+        numbers = as_vector(values, "values")
+        require_no_infinity(for_kernel(numbers), "values")
+        require_in_range(numbers, self.settings, "values")
         codes, distinct = _codes_of(labels, len(numbers))
         rows = self._register(distinct)
-        if len(numbers) >= BUFFER:
+        if len(numbers) > BLOCK_CELLS:
             self._summaries = self.summaries.merge(self._summarise(numbers, codes, len(rows)), rows)
             return self
-        # A merge rewrites every summary, so small updates wait until it is worth that.
-        self._pending_values += numbers.tolist()
-        self._pending_rows += rows[codes].tolist()
-        if len(self._pending_rows) > BUFFER + self._summaries.n_extremes:
+        # Adding values rewrites every summary, so small updates wait until it is worth that.
+        self._pending.append((numbers.copy(), rows[codes]))
+        self._n_pending += len(numbers)
+        if self._n_pending > BUFFER + len(self._summaries.all_extremes):
             self._flush()
         return self
 
@@ -108,8 +118,8 @@ class SegmentMonitor(Saved):
         Raises:
             ValueError: If a segment's data refute `sigma` or `moment`.
         """
-        limits = read_limits(self.summaries, self.settings)
-        return dict(zip(self, as_estimates(limits, self.summaries, self.settings), strict=True))
+        readout = read_out(self.summaries, self.settings)
+        return dict(zip(self, as_estimates(readout, self.summaries, self.settings), strict=True))
 
     def compare(self, control: Label) -> Experiment:
         """Compare each other segment with `control`, corrected for how many there are now.
@@ -120,7 +130,7 @@ class SegmentMonitor(Saved):
         Raises:
             ValueError: If there is no such segment or no other, or if one has no values.
         """
-        arms = Arms(list(self), self.summaries, raw=self.summaries, control=control)
+        arms = Arms(list(self), self.summaries, control)
         return compare_with_control(arms, ArmSettings.of(self.settings))
 
     def __getitem__(self, label: Label) -> MeanMonitor:
@@ -147,17 +157,18 @@ class SegmentMonitor(Saved):
         return self._summaries
 
     def _flush(self) -> None:
-        if not self._pending_rows and len(self._summaries) == len(self):
+        if not self._pending and len(self._summaries) == len(self):
             return
-        values = np.array(self._pending_values)
-        rows = np.array(self._pending_rows, np.int64)
-        self._summaries = self._summaries.merge(self._summarise(values, rows, len(self)))
-        self._pending_values = []
-        self._pending_rows = []
+        values = concatenated([values for values, _ in self._pending])
+        rows = np.concatenate([np.empty(0, np.int32), *(rows for _, rows in self._pending)])
+        self._summaries = self._summaries.extended_by_code(values, rows, len(self))
+        self._pending = []
+        self._n_pending = 0
 
     def _summarise(self, values: Array, codes: Array, count: int) -> Summaries:
         def part(span: slice) -> Summaries:
-            return Summaries.of_groups(values[span], codes[span], count, self.settings.kept)
+            nothing = Summaries.none(self.settings.kept)
+            return nothing.extended_by_code(values[span], codes[span], count)
 
         return functools.reduce(Summaries.merge, map_in_order(part, spans(len(values))))
 
@@ -180,7 +191,7 @@ class SegmentMonitor(Saved):
         return {
             "settings": dataclasses.asdict(self.settings),
             "labels": list(self),
-            "summaries": self.summaries.to_json(),
+            "summaries": summaries_to_json(self.summaries),
         }
 
     @classmethod
@@ -189,7 +200,7 @@ class SegmentMonitor(Saved):
         monitor.settings = Settings(**content["settings"])
         monitor._register(content["labels"])
         kept = monitor.settings.kept
-        monitor._summaries = Summaries.from_json(content["summaries"], kept, rows=len(monitor))
+        monitor._summaries = summaries_from_json(content["summaries"], kept, rows=len(monitor))
         return monitor
 
 

@@ -1,16 +1,18 @@
 """`SequentialMedianOfMeans`: the note's construction, as published and sharpened."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any, Self
+
+import numpy as np
 
 from tailsafe.base import checks, state_files
 from tailsafe.base.atomic import PathLike
 from tailsafe.base.state_files import Document
 from tailsafe.base.types import Alternative, Array, Seed
+from tailsafe.data.arrays import as_vector, for_kernel
 from tailsafe.intervals.moment_bound import check_bound
-from tailsafe.intervals.results import Estimate
+from tailsafe.intervals.readout import Readout, with_limits
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels.limits import Limits
 from tailsafe.means.sequential import WeightedGroups, WeightRule
@@ -120,14 +122,6 @@ class SequentialMedianOfMeans(Stream):
         """How many groups the values are dealt into."""
         return self._groups.n_groups
 
-    def result(self) -> Estimate:
-        """Return the current estimate and interval. Look as often as you like.
-
-        Raises:
-            ValueError: If the data refute `sigma`.
-        """
-        return dataclasses.replace(super().result(), guarantee=self._groups.guarantee())
-
     @classmethod
     def load(cls, path: PathLike, *, weights: WeightRule | None = None) -> Self:
         """Return the monitor whose state `save` wrote. Custom `weights` are code: pass them again.
@@ -138,18 +132,24 @@ class SequentialMedianOfMeans(Stream):
         return state_files.load(path, cls.KIND, functools.partial(cls.from_json, weights=weights))
 
     def _absorb(self, x: Any) -> None:
-        values, summary = self._checked(x)
-        self._groups.advance(int(self._summary.n[0]), values, every=int(summary.n[0]))
+        values = as_vector(x, "x")
+        summary = self._including(values)
+        self._advance(values, summary, every=int(summary.n[0]))
         self._summary = summary
 
-    def _limits(self) -> Limits:
+    def _read_out(self) -> Readout:
         check_bound(self.summaries, self.settings, self.outer_outliers)
-        return Limits.of([self._groups.interval()]).claiming(self.settings.alternative)
+        limits = Limits.of([self._groups.interval()])
+        return with_limits(limits, self._groups.guarantee(), self.summaries, self.settings)
 
     def _trace(self, values: Array, summary: Summaries, every: int) -> Limits:
         check_bound(summary, self.settings)
-        limits = self._groups.advance(int(self._summary.n[0]), values, every)
-        return limits.claiming(self.settings.alternative)
+        return self._advance(values, summary, every).claiming(self.settings.alternative)
+
+    def _advance(self, values: Array, summary: Summaries, every: int) -> Limits:
+        if summary.missing[0] > self._summary.missing[0]:
+            values = values[~np.isnan(values)]
+        return self._groups.advance(int(self._summary.n[0]), for_kernel(values), every)
 
     def to_json(self) -> Document:
         return super().to_json() | self._groups.to_json()

@@ -1,7 +1,7 @@
 """The verbs that every monitor of one stream shares."""
 
 import dataclasses
-import math
+import sys
 from abc import abstractmethod
 from typing import Any, Self
 
@@ -10,8 +10,11 @@ import numpy as np
 from tailsafe.base import checks
 from tailsafe.base.state_files import Document
 from tailsafe.base.types import Array
-from tailsafe.data.arrays import as_vector, for_kernel
-from tailsafe.intervals.readout import as_estimate
+from tailsafe.data.arrays import as_vector
+from tailsafe.intervals.estimates import as_estimates
+from tailsafe.intervals.known_range import require_in_range
+from tailsafe.intervals.notes import notes_on_row
+from tailsafe.intervals.readout import Readout
 from tailsafe.intervals.results import Estimate, Path
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels.limits import Limits
@@ -19,11 +22,11 @@ from tailsafe.means.sequential import looks
 from tailsafe.monitors.overlap import Overlap
 from tailsafe.monitors.saved import Saved
 from tailsafe.summaries.array_sources import vector_source
-from tailsafe.summaries.columns import extended, summarise_column
+from tailsafe.summaries.as_json import summaries_from_json, summaries_to_json
+from tailsafe.summaries.columns import extended, is_short_vector, summarise_column
 from tailsafe.summaries.summary import Summaries
 
 BUFFER = 4096  # Lone values wait until there are this many: a kernel's call costs microseconds.
-_LARGEST_WHOLE = 10**300  # A Python integer may be too large for a float.
 
 
 class Stream(Saved):
@@ -34,6 +37,8 @@ class Stream(Saved):
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self._least = -sys.float_info.max if settings.minimum is None else settings.minimum
+        self._greatest = sys.float_info.max if settings.maximum is None else settings.maximum
         self._pending: list[float] = []
         self._summary = Summaries.empty(settings.kept)
         self._overlap = Overlap()
@@ -45,13 +50,11 @@ class Stream(Saved):
             The monitor itself.
 
         Raises:
-            ValueError: If a value is infinite. Nothing is then added.
+            ValueError: If a value is infinite or out of range. Nothing is then added.
             TypeError: If `x` holds anything but numbers. Nothing is then added.
         """
-        if isinstance(x, float) and math.isfinite(x):
+        if (isinstance(x, float) or type(x) is int) and self._least <= x <= self._greatest:
             self._pending.append(x)
-        elif type(x) is int and abs(x) < _LARGEST_WHOLE:
-            self._pending.append(float(x))
         else:
             self._flush()
             self._absorb(x)
@@ -66,9 +69,9 @@ class Stream(Saved):
             ValueError: If the data refute `sigma` or `moment`.
         """
         self._flush()
-        limits = self._limits()
-        self._overlap = self._overlap.narrowed(limits)
-        return as_estimate(limits, self._summary, self.settings, notes=self._overlap.notes)
+        readout = self._read_out()
+        self._overlap = self._overlap.narrowed(readout.limits)
+        return as_estimates(readout, self._summary, self.settings, self._overlap.notes)[0]
 
     def path(self, x: Any, *, every: int = 100) -> Path:
         """Add `x`, looking at each multiple of `every` values and at the end.
@@ -82,16 +85,17 @@ class Stream(Saved):
         """
         every = checks.whole("every", every)
         start = int(self.summaries.n[0])
-        values, summary = self._checked(x)
+        values = as_vector(x, "x")
+        summary = self._including(values)
         limits = self._trace(values, summary, every)
         self._summary = summary
         self._overlap = self._overlap.narrowed(limits)
         return Path(
-            n=looks(start, start + len(values), every),
+            n=looks(start, int(summary.n[0]), every),
             estimate=limits.estimate,
             low=limits.low,
             high=limits.high,
-            notes=self._overlap.notes,
+            notes=self._overlap.notes + notes_on_row(self._read_out(), 0, self.settings),
         )
 
     @property
@@ -109,30 +113,25 @@ class Stream(Saved):
 
     def _including(self, x: Any) -> Summaries:
         """The summary as it would be with these values."""
-        is_short_vector = type(x) is np.ndarray and x.ndim == 1 and len(x) <= BUFFER
-        if is_short_vector:
-            return extended(self._summary, as_vector(x, "x"), "x")
-        return self._summary.merge(summarise_column(vector_source(x, "x"), "x", self.settings.kept))
-
-    def _checked(self, x: Any) -> tuple[Array, Summaries]:
-        """The values that are not missing, and the summary as it would be with them."""
-        values = as_vector(x, "x")
-        summary = self._including(values)
-        if summary.missing[0] > self._summary.missing[0]:
-            values = values[~np.isnan(values)]
-        return for_kernel(values), summary
+        if is_short_vector(x):
+            summary = extended(self._summary, x, "x")
+        else:
+            source = vector_source(x, "x")
+            summary = summarise_column(source, "x", self.settings.kept, earlier=self._summary)
+        require_in_range(summary.all_extremes, self.settings, "x")
+        return summary
 
     def to_json(self) -> Document:
         return {
             "settings": dataclasses.asdict(self.settings),
-            "summary": self.summaries.to_json(),
+            "summary": summaries_to_json(self.summaries),
             "overlap": self._overlap.to_json(),
         }
 
     @classmethod
     def from_json(cls, content: Document) -> Self:
         stream = cls._blank(Settings(**content["settings"]))
-        stream._summary = Summaries.from_json(content["summary"], stream.settings.kept, rows=1)
+        stream._summary = summaries_from_json(content["summary"], stream.settings.kept, rows=1)
         stream._overlap = Overlap.from_json(content["overlap"])
         return stream
 
@@ -148,9 +147,9 @@ class Stream(Saved):
         """Add the values, or raise and change nothing."""
 
     @abstractmethod
-    def _limits(self) -> Limits:
+    def _read_out(self) -> Readout:
         """The current interval."""
 
     @abstractmethod
     def _trace(self, values: Array, summary: Summaries, every: int) -> Limits:
-        """The interval at each look, as checked values are added. `summary` includes them all."""
+        """The interval at each look, as the values are added. `summary` includes them all."""

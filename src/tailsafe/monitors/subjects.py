@@ -63,7 +63,10 @@ class Subject(ABC):
 
     def restore(self, content: Document) -> Settings:
         """Take up a saved state, and return the settings that it was saved with."""
+        independent = self.monitor.settings.independent
         self.monitor = self.monitor.from_json(content)
+        # The order is kept whatever this says, so a resumed run may judge it otherwise.
+        self.monitor.settings = dataclasses.replace(self.monitor.settings, independent=independent)
         return self.monitor.settings
 
     @abstractmethod

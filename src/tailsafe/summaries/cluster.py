@@ -69,7 +69,9 @@ def _merge(merge: Callable[[Partial, Partial], Partial], *summaries: Partial) ->
 
 def partitioned(data: Any) -> Partitions[Any]:
     """The row partitions of a Dask array, series or frame."""
-    if not hasattr(data, "chunks"):
+    if not hasattr(type(data), "to_delayed"):  # An xarray.
+        data = data.data
+    if not hasattr(type(data), "chunks"):
         return Partitions(data.to_delayed(), None)
     other_axes = range(1, data.ndim)
     whole_rows = data.rechunk(dict.fromkeys(other_axes, -1))

@@ -37,12 +37,16 @@ class Lanes(NamedTuple):
         return Lanes(self.summaries.merge(other.summaries), self.shape)
 
 
-def summarise_column(source: Source[Array], name: str, kept: int) -> Summaries:
-    """The one summary of a source of vectors."""
+def summarise_column(
+    source: Source[Array], name: str, kept: int, earlier: Summaries | None = None
+) -> Summaries:
+    """The one summary of a source of vectors, whose rows follow any `earlier` ones."""
     if not source.is_stream:
-        return _summarise_blocks(source, name, kept).summaries
+        if earlier is None:
+            return _summarise_blocks(source, name, kept).summaries
+        return earlier.merge(_summarise_blocks(source, name, kept, earlier.rows_seen).summaries)
     # A batch is mostly records among its own values, and seldom among all so far.
-    summary = Summaries.empty(kept)
+    summary = Summaries.none(kept) if earlier is None else earlier
     start = 0
     for batch in source:
         summary = extended(summary, batch, name, start)
@@ -52,6 +56,8 @@ def summarise_column(source: Source[Array], name: str, kept: int) -> Summaries:
 
 def summarise_axis(data: Any, name: str, axis: int | None, kept: int) -> Lanes:
     """A summary of each lane along an axis or, with no axis, of one-dimensional data."""
+    if axis is None and is_short_vector(data):
+        return _summarise_block(data, 0, name, kept)
     if axis is None:
         return Lanes(summarise_column(along_axis(data, name, axis), name, kept), shape=())
     if not is_dask(data):
@@ -62,12 +68,17 @@ def summarise_axis(data: Any, name: str, axis: int | None, kept: int) -> Lanes:
     return _summarise_blocks(along_axis(data, name, axis), name, kept)
 
 
+def is_short_vector(data: Any) -> bool:
+    """Whether the data are ready to summarise, and too few to be worth cutting into blocks."""
+    is_vector = type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind == "f"
+    return is_vector and len(data) < _SHORT_LANE
+
+
 def extended(summary: Summaries, batch: Array, name: str, start: int = 0) -> Summaries:
     """One summary with a further batch, whose first row is numbered `start` in errors."""
-    values = for_kernel(batch)
-    summary = summary.extended(values)
+    summary = summary.extended(batch)
     if summary.has_infinity():
-        require_no_infinity(values, name, start)
+        require_no_infinity(for_kernel(batch), name, start)
     return summary
 
 
@@ -83,30 +94,40 @@ def prefixes(summary: Summaries, values: Array, stops: Ints) -> Iterator[Summari
 
 
 def require_any_value(summaries: Summaries, name: str) -> None:
-    if summaries.n_extremes == 0:
+    if len(summaries.all_extremes) == 0:
         require_values(0, name, int(summaries.missing.sum()))
 
 
-def _summarise_blocks(source: Source[Array], name: str, kept: int) -> Lanes:
-    return source.reduce(functools.partial(_summarise_block, name=name, kept=kept), Lanes.merge)
+def _summarise_blocks(source: Source[Array], name: str, kept: int, rows_before: int = 0) -> Lanes:
+    summarise = functools.partial(_summarise_block, name=name, kept=kept, rows_before=rows_before)
+    return source.reduce(summarise, Lanes.merge)
 
 
-def _summarise_block(block: Array, start: int | None, name: str, kept: int) -> Lanes:
+def _summarise_block(
+    block: Array, start: int | None, name: str, kept: int, rows_before: int = 0
+) -> Lanes:
+    first_row = rows_before + (start or 0)
     if block.ndim == 1:
-        summaries = Summaries.of(for_kernel(block), kept)
+        summaries = Summaries.of(block, kept, first_row=first_row)
     else:
         lanes = block.reshape(len(block), math.prod(block.shape[1:])).T
         tiles = [lanes[span] for span in spans(*lanes.shape)]
-        parts = map_in_order(functools.partial(_summarise_tile, kept=kept), tiles)
+        parts = map_in_order(
+            functools.partial(_summarise_tile, kept=kept, first_row=first_row), tiles
+        )
         summaries = Summaries.stack(list(parts))
     if summaries.has_infinity():
         require_no_infinity(for_kernel(block), name, start)
     return Lanes(summaries, block.shape[1:])
 
 
-def _summarise_tile(lanes: Array, kept: int) -> Summaries:
+def _summarise_tile(lanes: Array, kept: int, first_row: int) -> Summaries:
     n_lanes, length = lanes.shape
-    lanes = for_kernel(lanes)
-    if length <= _SORTED_LANE:  # Most values are records at first, and NumPy's sort is quicker.
-        lanes = np.sort(lanes)
-    return Summaries.of(lanes.reshape(-1), kept, edges=np.arange(n_lanes + 1) * length)
+    in_order = values = np.ascontiguousarray(lanes)
+    # In a short lane most values are records at first, and NumPy's sort is the quicker way.
+    if first_row + length <= _SORTED_LANE:
+        values = np.sort(in_order)
+    edges = np.arange(n_lanes + 1) * length
+    return Summaries.none(kept).extended(
+        values.reshape(-1), edges, in_order=in_order.reshape(-1), first_row=first_row
+    )

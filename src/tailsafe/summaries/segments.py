@@ -1,75 +1,17 @@
 """Passes over rows that belong to segments, whose labels are found along the way."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from tailsafe.base.types import Array, Floats, Ints
-from tailsafe.data.frames import numbers
+from tailsafe.base.types import Array, Floats
 from tailsafe.data.labels import check_label_count, factorize
+from tailsafe.summaries.observations import ONE_SEGMENT, Observations
+from tailsafe.summaries.sources import Source
 from tailsafe.summaries.summary import Summaries
-
-
-@dataclass(frozen=True)
-class Observations:
-    """A block of rows, or of units. Row `i` has the labels in row `codes[i]` of `keys`.
-
-    `skipped` counts, for each row of `keys`, missing rows that were left out in forming units.
-    """
-
-    keys: pa.Table
-    codes: Array
-    value: Floats
-    denominator: Floats | None = None
-    covariate: Floats | None = None
-    skipped: Ints | None = None
-
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    def summarise(self, values: Floats, kept: int) -> Summaries:
-        """A summary for each row of `keys`, of one value for each observation."""
-        summaries = Summaries.of_groups(values, self.codes, len(self.keys), kept)
-        if self.skipped is None:
-            return summaries
-        return summaries.plus_missing(self.skipped)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Columns:
-    """The names of the columns that play each part."""
-
-    value: str
-    by: Sequence[str] = ()
-    denominator: str | None = None
-    covariate: str | None = None
-    unit: str | None = None
-
-    @property
-    def names(self) -> list[str]:
-        optional = (self.denominator, self.covariate, self.unit)
-        return [self.value, *self.by, *(name for name in optional if name is not None)]
-
-    def observe(self, table: pa.Table) -> Observations:
-        value = numbers(table, self.value)
-        denominator = covariate = None
-        if self.denominator is not None:
-            denominator = numbers(table, self.denominator)
-            if np.isnan(denominator).any():
-                value = np.where(np.isnan(denominator), np.nan, value)
-        if self.covariate is not None:
-            covariate = numbers(table, self.covariate)
-        codes, keys = self.segments(table)
-        return Observations(keys, codes, value, denominator, covariate)
-
-    def segments(self, table: pa.Table) -> tuple[Array, pa.Table]:
-        """Each row's segment, and the segments' keys."""
-        if self.by:
-            return factorize(table.select(list(map(str, self.by))))
-        return np.zeros(len(table), np.int32), pa.table({"": [0]})
 
 
 class Segments(NamedTuple):
@@ -81,11 +23,52 @@ class Segments(NamedTuple):
 
     def merge(self, other: "Segments") -> "Segments":
         rows, keys = _join(self.keys, other.keys)
-        check_label_count(len(keys))
-        totals = np.zeros((len(keys), self.totals.shape[1]))
-        totals[: len(self.totals)] = self.totals
-        totals[rows] += other.totals
-        return Segments(keys, self.summaries.merge(other.summaries, rows.astype(np.int64)), totals)
+        summaries = self.summaries.merge(other.summaries, rows.astype(np.int64))
+        return Segments(keys, summaries, _added(self.totals, other.totals, rows, len(keys)))
+
+    def in_order_of(self, keys: pa.Table) -> Summaries:
+        """A cluster's shuffle may deliver the same segments in another order on each pass."""
+        rows = rows_in(keys, self.keys)
+        if np.array_equal(rows, np.arange(len(rows))):
+            return self.summaries
+        return self.summaries.take(np.argsort(rows))
+
+
+def _no_totals(block: Observations) -> Floats:
+    return np.empty((len(block.keys), 0))
+
+
+def summarise_segments(
+    source: Source[Observations],
+    kept: int,
+    values: Callable[[Observations], Array],
+    totals: Callable[[Observations], Floats] = _no_totals,
+) -> Segments:
+    """Summarise each block's `values` by segment, and add up its `totals` for each."""
+    nothing = Segments(ONE_SEGMENT[:0], Summaries.none(kept), np.empty((0, 0)))
+
+    def extended(earlier: Segments, block: Observations) -> Segments:
+        rows, keys = _join(earlier.keys, block.keys)
+        codes = rows[block.codes] if len(earlier.keys) else block.codes
+        summaries = earlier.summaries.extended_by_code(values(block), codes, len(keys))
+        if block.skipped is not None:
+            skipped = np.zeros(len(keys), np.int64)
+            skipped[rows] = block.skipped
+            summaries = summaries.plus_missing(skipped)
+        return Segments(keys, summaries, _added(earlier.totals, totals(block), rows, len(keys)))
+
+    if source.is_stream:  # Taking batches in turn is less work, and lays their rows out exactly.
+        return functools.reduce(extended, source, nothing)
+    return source.reduce(lambda block, _: extended(nothing, block), Segments.merge)
+
+
+def _added(earlier: Floats, later: Floats, rows: Array, n_rows: int) -> Floats:
+    totals = np.zeros((n_rows, later.shape[1]))
+    if len(earlier):
+        totals[: len(earlier)] = earlier
+    with np.errstate(over="ignore", invalid="ignore"):
+        totals[rows] += later
+    return totals
 
 
 def rows_in(known: pa.Table, keys: pa.Table) -> Array:
@@ -97,9 +80,10 @@ def rows_in(known: pa.Table, keys: pa.Table) -> Array:
 def _join(known: pa.Table, new: pa.Table) -> tuple[Array, pa.Table]:
     """The rows of the `new` keys, once any that are not `known` have been added at the end."""
     # An empty block's types may be anything.
-    if len(known) == 0:
-        return np.arange(len(new)), new
+    if len(known) == 0 or known is new:
+        return np.arange(len(new), dtype=np.int32), new
     if len(new) == 0:
-        return np.arange(0), known
+        return np.empty(0, np.int32), known
     codes, keys = factorize(pa.concat_tables([known, new], promote_options="permissive"))
+    check_label_count(len(keys))
     return codes[len(known) :], keys

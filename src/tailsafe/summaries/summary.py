@@ -1,21 +1,23 @@
 """The mergeable summary that every default mean is read from.
 
 A summary keeps the `kept` smallest and `kept` largest values, and the power sums of the rest, the
-bulk. It depends only on the set of values, so order, batches and threads change only rounding.
+bulk. Those depend only on the set of values, so order, batches and threads change only rounding.
+Beside them it keeps the sums of blocks of consecutive rows, to show whether neighbours are alike.
 """
 
+import functools
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from tailsafe.base.checks import MOST_VALUES
-from tailsafe.base.state_files import Document
 from tailsafe.base.types import Array, Floats, Ints
+from tailsafe.data.arrays import for_kernel, is_boolean
 from tailsafe.kernels import summaries as loops
 from tailsafe.kernels.jit import read_only
+from tailsafe.kernels.order import SUM_UNIT, Order
 from tailsafe.kernels.summaries import Ragged, Summary
-from tailsafe.kernels.sums import Sums, scale_for
+from tailsafe.kernels.sums import LARGEST_SCALE, SMALLEST_SCALE, Sums, scale_for
 
 
 def values_kept(outliers: int) -> int:
@@ -23,57 +25,66 @@ def values_kept(outliers: int) -> int:
     return 64 + 3 * outliers
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Summaries:
-    """Any number of summaries, which are called its rows. Kernels take its `arrays`."""
+    """Any number of summaries, which are called its rows. Kernels take its `arrays`.
+
+    `is_boolean` says that every value so far came as true or false.
+    """
 
     kept: int
     arrays: Ragged
+    is_boolean: bool = False
 
     @classmethod
-    def of(cls, values: Array, kept: int, edges: Ints | None = None) -> Self:
-        """Summarise `values[edges[i]:edges[i + 1]]` for each `i`, or all the values as one."""
-        if edges is None:
-            edges = np.array([0, len(values)])
-        return cls(kept, loops.summarise(read_only(values), edges, kept))
-
-    @classmethod
-    def of_groups(cls, values: Array, codes: Array, n_groups: int, kept: int) -> Self:
-        """Summarise the values that share each code from 0 to `n_groups - 1`."""
-        grouped = np.empty(len(values))  # NumPy asks for huge pages, and Numba does not.
-        edges = loops.sort_by_code(read_only(values), read_only(codes), n_groups, grouped)
-        return cls.of(grouped, kept, edges)
+    @functools.cache
+    def none(cls, kept: int) -> Self:
+        """No summaries at all."""
+        return cls(kept, _no_rows(), is_boolean=True)
 
     @classmethod
     def empty(cls, kept: int, rows: int = 1) -> Self:
-        return cls.of(np.empty(0), kept, np.zeros(rows + 1, np.int64))
+        """Summaries that have no values yet."""
+        return cls.none(kept).extended(np.empty(0), np.zeros(rows + 1, np.int64))
+
+    @classmethod
+    def of(cls, values: Array, kept: int, edges: Ints | None = None, first_row: int = 0) -> Self:
+        """Summarise `values[edges[i]:edges[i + 1]]` for each `i`, or all the values as one.
+
+        A part of a longer column should give its `first_row` there, so that it merges exactly.
+        """
+        return cls.none(kept).extended(values, edges, first_row=first_row)
 
     @classmethod
     def of_two_points(cls, n: int, spread: float, kept: int) -> Self:
-        """Summarise `n` values, half at `-spread` and half at `spread`, with any odd one at 0."""
-        pairs = n // 2
-        if pairs <= kept:
-            return cls.of(np.repeat([-spread, 0.0, spread], [pairs, n % 2, pairs]), kept)
+        """Summarise `n` values, half at `-spread` and half at `spread`, with any odd one at 0.
+
+        They are in no order.
+        """
+        pairs = min(n // 2, kept)
+        n_extremes = min(n, 2 * kept)
+        n_bulk = n - n_extremes
         scale = scale_for(spread, spread)
-        second = 2 * (pairs - kept) * (spread / scale) ** 2
-        bulk = Sums(n - 2 * kept, scale, pivot=0.0, first=0.0, second=second, third=0.0)
+        second = (n_bulk - n_bulk % 2) * (spread / scale) ** 2
         arrays = loops.from_parts(
-            bulks=np.array(bulk),
+            bulk=Sums(n_bulk, scale, pivot=0.0, first=0.0, second=second, third=0.0),
             missing=np.zeros(1, np.int64),
-            extremes=np.repeat([-spread, spread], kept),
-            held=np.array([2 * kept]),
+            extremes=np.repeat([-spread, 0.0, spread], [pairs, n_extremes % 2, pairs]),
+            held=np.array([n_extremes]),
+            order=no_order(1),
         )
         return cls(kept, arrays)
 
     @classmethod
     def stack(cls, parts: list[Self]) -> Self:
         """The rows of all the parts, in order."""
-        return cls(parts[0].kept, loops.concatenated([part.arrays for part in parts]))
+        arrays = loops.concatenated([part.arrays for part in parts])
+        return cls(parts[0].kept, arrays, all(part.is_boolean for part in parts))
 
     def __len__(self) -> int:
         return len(self.missing)
 
-    @property
+    @functools.cached_property
     def n(self) -> Ints:
         """How many values each row stands for."""
         return self.arrays.sizes
@@ -84,13 +95,17 @@ class Summaries:
         return self.arrays.missing
 
     @property
-    def n_extremes(self) -> int:
-        """How many values are kept as they are, over all the rows. It is 0 only with no values."""
-        return len(self.arrays.extremes)
+    def rows_seen(self) -> int:
+        """Where the next value of this single summary will fall, among the rows of its blocks."""
+        return int(self.arrays.order.stop_rows[0])
+
+    @property
+    def all_extremes(self) -> Floats:
+        """The values that the rows keep as they are, which include the least and the greatest."""
+        return self.arrays.extremes
 
     def has_infinity(self) -> bool:
-        """An infinite value always ends up among the extremes, so the data need no second look."""
-        return bool(np.isinf(self.arrays.extremes).any())
+        return bool(np.count_nonzero(np.isinf(self.all_extremes)))
 
     def plain_means(self) -> Floats:
         return loops.plain_means(self.arrays)
@@ -103,58 +118,89 @@ class Summaries:
         return self.take(np.array([row]))
 
     def take(self, rows: Ints) -> Self:
-        return type(self)(self.kept, self.arrays.take(rows))
+        return self._with(loops.taken(self.arrays, rows))
 
-    def merge(self, other: Self, rows: Ints | None = None) -> Self:
-        """Add row `i` of `other` to row `rows[i]`, or to row `i`. Rows past the end are new."""
-        if rows is None:
-            rows = np.arange(len(other))
-        return type(self)(self.kept, loops.merge(self.arrays, other.arrays, rows, self.kept))
+    def extended(
+        self,
+        values: Array,
+        edges: Ints | None = None,
+        *,
+        in_order: Array | None = None,
+        first_row: int = 0,
+    ) -> Self:
+        """With `values[edges[i]:edges[i + 1]]` added to row `i`, or all of them to the only row.
 
-    def plus_missing(self, counts: Ints) -> Self:
-        """The same rows, having each skipped this many more values."""
-        return type(self)(self.kept, self.arrays._replace(missing=self.missing + counts))
+        Rows past the end are new. If the values have been rearranged within their edges, `in_order`
+        has them as they came.
+        """
+        if edges is None:
+            edges = np.array([0, len(values)])
+        numbers = read_only(for_kernel(values))
+        rows = numbers if in_order is None else read_only(for_kernel(in_order))
+        arrays = loops.extend(self.arrays, numbers, rows, edges, first_row, self.kept)
+        return self._including(arrays, is_boolean(values))
+
+    def extended_by_code(self, values: Array, codes: Array, n_rows: int) -> Self:
+        """With each value added to the row that its code names, from 0 to `n_rows - 1`."""
+        if n_rows == 1:
+            return self.extended(values)
+        grouped = np.empty(len(values))  # NumPy asks for huge pages, and Numba does not.
+        edges = loops.sort_by_code(read_only(for_kernel(values)), read_only(codes), n_rows, grouped)
+        return self._including(self.extended(grouped, edges).arrays, is_boolean(values))
 
     def after_each(self, values: Array, stops: Ints) -> Self:
         """This single summary as it would stand after `values[:stop]`, for each rising stop."""
-        arrays = loops.prefixes(self.arrays, read_only(values), stops, self.kept)
-        return type(self)(self.kept, arrays)
+        arrays = loops.prefixes(self.arrays, read_only(for_kernel(values)), stops, self.kept)
+        return self._including(arrays, is_boolean(values))
 
-    def extended(self, values: Array) -> Self:
-        """This single summary with more values."""
-        return self.after_each(values, np.array([len(values)]))
+    def merge(self, other: Self, rows: Ints | None = None) -> Self:
+        """Append row `i` of `other` to row `rows[i]`, or to row `i`. Rows past the end are new."""
+        if rows is None:
+            rows = np.arange(len(other))
+        arrays = loops.merge(self.arrays, other.arrays, rows, self.kept)
+        return self._including(arrays, other.is_boolean)
 
-    def to_json(self) -> Document:
-        """In the file, a row of `bulks` is a `Sums` and then the count of missing values."""
-        return {
-            "bulks": np.column_stack([*self.arrays.bulk, self.missing]).tolist(),
-            "extremes": self.arrays.extremes.tolist(),
-            "held": self.arrays.held.tolist(),
-        }
+    def plus_missing(self, counts: Ints) -> Self:
+        """The same rows, having each skipped this many more values."""
+        return self._with(self.arrays._replace(missing=self.missing + counts))
 
-    @classmethod
-    def from_json(cls, content: Document, kept: int, rows: int) -> Self:
-        """Checked on the way in, because the kernels trust what they are given."""
-        table = np.array(content["bulks"], np.float64).reshape(rows, len(Sums._fields) + 1)
-        held = np.array(content["held"], np.int64).reshape(rows)
-        extremes = np.array(content["extremes"], np.float64).reshape(held.sum())
-        bulks = table[:, :-1]
-        missing = table[:, -1]
-        if not _is_consistent(Sums(*bulks.T), missing, extremes, held, kept):
-            raise ValueError("its summary is inconsistent")
-        return cls(kept, loops.from_parts(bulks, missing.astype(np.int64), extremes, held))
+    @np.errstate(over="ignore", invalid="ignore")
+    def mapped(self, factors: Floats, shifts: Floats) -> Self:
+        """The summaries of `factor * x + shift`, with a factor above 0 and a shift for each row."""
+        held = self.arrays.held
+        extremes = self.all_extremes * np.repeat(factors, held) + np.repeat(shifts, held)
+        bulk: Any = self.arrays.bulk
+        bulk = bulk._replace(
+            scale=np.clip(bulk.scale * factors, SMALLEST_SCALE, LARGEST_SCALE),
+            pivot=bulk.pivot * factors + shifts,
+        )
+        order = self.arrays.order
+        lengths = np.diff(order.starts)
+        block_shifts = order.counts * np.repeat(shifts / SUM_UNIT, lengths)
+        order = order._replace(sums=order.sums * np.repeat(factors, lengths) + block_shifts)
+        return type(self)(self.kept, loops.from_parts(bulk, self.missing, extremes, held, order))
+
+    def _with(self, arrays: Ragged) -> Self:
+        return type(self)(self.kept, arrays, self.is_boolean)
+
+    def _including(self, arrays: Ragged, arrivals_are_boolean: bool) -> Self:
+        """The same rows, which the arrays hold with some more values."""
+        if not self.is_boolean or arrivals_are_boolean:
+            return self._with(arrays)
+        were_all_missing = len(arrays.extremes) == len(self.all_extremes) and (
+            arrays.sizes.sum() == self.n.sum()
+        )
+        return type(self)(self.kept, arrays, is_boolean=bool(were_all_missing))
 
 
-def _is_consistent(bulk: Sums, missing: Floats, extremes: Floats, held: Ints, kept: int) -> bool:
-    if not (np.isfinite(bulk).all() and np.isfinite(extremes).all()):
-        return False
-    counts = np.array([bulk.n, missing])
-    if not np.all((counts >= 0) & (counts <= MOST_VALUES) & (np.floor(counts) == counts)):
-        return False
-    is_full = held == 2 * kept
-    is_filling = (held >= 0) & (held < 2 * kept) & (bulk.n == 0)
-    if not (np.all(is_full | is_filling) and np.all(bulk.scale > 0)):
-        return False
-    owners = np.repeat(np.arange(len(held)), held)
-    is_new_row = owners[1:] != owners[:-1]
-    return bool(np.all(is_new_row | (extremes[1:] >= extremes[:-1])))
+def no_order(rows: int) -> Order:
+    """For summaries that know nothing of the order of their values."""
+    zeros = np.zeros(rows, np.int64)
+    return Order(np.empty(0), np.empty(0), np.zeros(rows + 1, np.int64), zeros, zeros)
+
+
+def _no_rows() -> Ragged:
+    nothing = np.empty(0)
+    no_counts = np.empty(0, np.int64)
+    bulk = Sums._make([nothing] * len(Sums._fields))
+    return loops.from_parts(bulk, no_counts, nothing, no_counts, no_order(0))

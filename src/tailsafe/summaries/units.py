@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from tailsafe.base.errors import InputError
-from tailsafe.base.types import Floats
+from tailsafe.base.types import Array, Floats
 from tailsafe.data.labels import factorize
-from tailsafe.summaries.segments import Columns, Observations
+from tailsafe.summaries.observations import Columns, Observations
 from tailsafe.summaries.sources import Local, Source
 
 _BACKLOG = 2**20  # Rows that may always wait to be collapsed.
@@ -45,7 +45,7 @@ def _merged(earlier: list[_Tally], later: list[_Tally]) -> list[_Tally]:
 def unit_source(
     tables: Source[pa.Table], columns: Columns, *, one_segment_each: bool
 ) -> Source[Observations]:
-    """Each unit's total value, over its total denominator or its count of rows."""
+    """Each unit's total value and, for a ratio, its total denominator or its count of rows."""
 
     def observe(tally: _Tally) -> Observations:
         if one_segment_each:
@@ -82,18 +82,24 @@ def _tally(table: pa.Table, columns: Columns) -> _Tally:
 def _observations(tally: _Tally, columns: Columns) -> Observations:
     sums = tally.sums
     codes, segments = columns.segments(tally.keys)
-    has_value = sums["present"] > 0
+    # A unit with no values adds nothing to a ratio, and has a total of 0.
+    units: Array | slice = sums["present"] > 0 if columns.is_ratio else slice(None)
     covariate = None
     if columns.covariate is not None:
         with np.errstate(invalid="ignore"):
-            covariate = (sums["covariate"] / sums["covariate count"])[has_value]
+            covariate = (sums["covariate"] / sums["covariate count"])[units]
+    totals = sums["value"][units]
+    if not np.isfinite(totals).all():
+        raise InputError(f"a unit's total of column {columns.value!r} is too large for a float")
     return Observations(
         keys=segments,
-        codes=codes[has_value],
-        value=sums["value"][has_value],
-        denominator=sums["denominator"][has_value],
+        codes=codes[units],
+        raw=totals,
+        value=totals,
+        denominator=sums["denominator"][units] if columns.is_ratio else None,
         covariate=covariate,
         skipped=np.bincount(codes, sums["missing"], len(segments)).astype(np.int64),
+        n_rows=np.bincount(codes, sums["present"], len(segments)).astype(np.int64),
     )
 
 

@@ -1,0 +1,58 @@
+"""The tuned constants of the `approximate` intervals, each with its reason.
+
+The name in brackets is the section of `make study` that checks it.
+"""
+
+import math
+
+from tailsafe.kernels.clipping import SkewWeights
+
+# With fewer values off the most common one, no spread can be read.
+FEWEST_DIFFERING = 5
+
+# The least weights that hold 95% on 2,000 claims, whose tail index is near 1. The limit that the
+# skew points away from gets back some width; more would cost symmetric heavy tails their level.
+# (one_look, continuous)
+ONE_LOOK_SKEW = SkewWeights(toward=4.2, away=0.25)
+ANYTIME_SKEW = SkewWeights(toward=5.5, away=0.25)
+# Values of 0 and 1 have no unseen tail to allow for. (rates)
+BINARY_SKEW = SkewWeights(toward=3.0, away=0.0)
+
+# Within 1.25 times the best width from 200 to 1e6 values. (continuous)
+DEFAULT_HORIZON = 2_000
+
+# Blocks must vary more than independent ones do 99.5% of the time: this is that normal quantile.
+# They are tested as they are, and pooled into at most 32 and 8 batches. (independent_rows)
+ORDER_SURPRISE = 2.576
+ORDER_BATCHES = 32
+ORDER_FEW_BATCHES = 8
+
+# Mean squared turns of the blocks' means, over the noise within blocks, above which they zigzag.
+# Independent rows give 0.8 to 1 however they are sorted, and about 0.3 once four blocks are pooled
+# and the largest turns are dropped. (alike_rows, sorted_tables)
+FINE_ZIGZAG = 1.15
+COARSE_ZIGZAG = 0.9
+COARSE_POOLING = 4
+# Pooling the blocks into batches multiplies the variance ratio by 1 for brief likeness, and by up
+# to 8 for a sort. The fine test applies below this factor.
+SHORT_RANGE = 2.5
+# The noise counts as at least this share of the variance, or any smooth curve would zigzag.
+LEAST_NOISE = 1e-3
+# Fewer blocks than this are often in rising or falling order by chance.
+FEWEST_SORTED_BLOCKS = 12
+# One narrow look spoils a monitor's whole run, so it needs this many values to see a trend.
+FEWEST_FOR_ANYTIME_TREND = 2048
+
+# A ratio's residuals are taken again, about a clipped ratio, if clipping them moves it by this many
+# standard errors: the plain ratio was then too far off to measure them from. (ratios)
+RATIO_RESTART = 3.0
+
+
+def clip_budget(delta: float) -> float:
+    """The most values that get clipped. Above 1, so that one wild value always is. (one_look)"""
+    return max(math.log(2 / delta) / 2, 1.5)
+
+
+def fewest_values(outliers: int) -> int:
+    """With fewer, setting the outliers aside leaves too little of either tail. (outliers)"""
+    return 20 * outliers
