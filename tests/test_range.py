@@ -238,3 +238,17 @@ def test_a_file_of_false_is_bounded_and_one_of_zeros_is_not(cli, write, tmp_path
         assert cli("mean", path, "spend", "--json", *options).objects[0]["high"] is None
     cli("watch", path, "bought", "--state", tmp_path / "state")
     assert ts.MeanMonitor.load(tmp_path / "state").result().high < 0.1
+
+
+def test_a_range_too_narrow_to_divide_by_is_refused():
+    with pytest.raises(ValueError, match="by at least 1e-300"):
+        ts.compare([0.0], [1e-310], minimum=0, maximum=1e-310)
+
+
+def test_an_arm_at_the_maximum_is_told_from_one_far_below():
+    at_the_end, just_inside = (
+        ts.compare(np.full(200, top), np.full(200, 0.5), minimum=0, maximum=1)
+        for top in (1.0, 1 - 1e-12)
+    )
+    assert at_the_end.verdict == "lower"
+    assert at_the_end.pvalue == pytest.approx(just_inside.pvalue, rel=1e-3)

@@ -46,6 +46,9 @@ def compare(
     terms of `mean`. Otherwise it is `approximate`, for independent values, and is built to hold at
     unequal splits.
 
+    The arms must be separate units: for pairs, take `mean` of their differences. Without `anytime`,
+    their sizes must not depend on the values.
+
     Args:
         control: What `mean` takes, or a `MeanMonitor`. Two monitors bring their own options, which
             those given here override, and are always compared `anytime`.

@@ -103,7 +103,8 @@ def _within_range(
     stakes = 2.0 ** ((8 - steps) / 2)
     weights = 1 / (np.abs(steps - 15) + 6) ** 2
     best_offset = 0.0
-    if not settings.anytime:  # Stakes in inverse proportion to the sizes.
+    # Stakes in inverse proportion to the sizes, unless looks or inserted garbage could choose those.
+    if not settings.anytime and not settings.outliers:
         best_offset = 2 * math.log2(control.summary.n[0] / treatment.summary.n[0])
     bets = _paired(stakes, weights / weights.sum(), best_offset)
     return functools.partial(two_arms_proved.side_within_range, a, b, bets, limits)

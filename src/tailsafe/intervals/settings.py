@@ -52,9 +52,12 @@ class Settings:
                 if abs(checks.real(name, end)) > 1e300:
                     raise InputError(f"{name} must be from -1e300 to 1e300, got {end!r}")
                 self._store(name, float(end))
-        if self.minimum is not None and self.maximum is not None and self.minimum >= self.maximum:
+        if self.minimum is None or self.maximum is None:
+            return
+        if self.maximum - self.minimum < 1e-300:
             raise InputError(
-                f"minimum must be below maximum, got {self.minimum!r} and {self.maximum!r}"
+                "minimum must be below maximum, by at least 1e-300, "
+                f"got {self.minimum!r} and {self.maximum!r}"
             )
 
     def _store(self, name: str, value: object) -> None:

@@ -113,7 +113,7 @@ def _range_log_wealths(player: _RangePlayer, mean: float) -> Floats:
     height = player.sign * (mean - player.end)
     if height < 0:  # No such mean is possible, so every bet has won.
         return np.full(len(player.stakes), _LARGEST_LOG_WEALTH)
-    height = clamp(height, 0.0, player.width)
+    height = clamp(abs(height), 0.0, player.width)  # A stake over -0.0 would be negative.
     stakes = np.minimum(player.stakes, player.largest_share / np.float64(height))
     return log_wealths(player.sample, height, stakes)
 

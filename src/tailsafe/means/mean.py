@@ -74,6 +74,7 @@ def mean(
         moment: `(p, bound)` on `E|x - mean|**p`, for `1 < p <= 2`. The variance may be infinite.
         minimum: A limit that no value can be below, such as 0. It proves the lower limit.
         maximum: A limit that no value can be above, such as a timeout. It proves the upper limit.
+            Both must be known before the data: the sample's own largest value will not do.
         independent: True ignores the order of the rows, and False takes it for time. By default it
             is taken for time unless the data look like a sorted table.
         outliers: How many values may be garbage.
