@@ -1,10 +1,12 @@
 """Measure coverage, width and error against the peers, and draw the figures in the docs."""
 
 from study_experiments import agreement, derived, false_alarms, power, unequal_tails
+from study_glms import glms, intervals
 from study_means import continuous, one_look, outliers, widths
-from study_models import covariance, real_regression, regression, wild_rows
+from study_models import clean_regression, covariance, regression, totals, wild_rows
 from study_order import alike_rows, independent_rows, real_series, sorted_tables
 from study_ranges import ranges, rates, ratios
+from study_real_models import categories, real_glms, real_regression, wrappers
 from study_sources import figures, sources
 from tables import parse_sections
 
@@ -15,7 +17,8 @@ SECTIONS = (
     *(alike_rows, independent_rows, sorted_tables, real_series),
     *(ranges, rates, ratios),
     *(false_alarms, derived, power, unequal_tails, agreement),
-    *(regression, wild_rows, real_regression, covariance),
+    *(regression, clean_regression, wild_rows, totals, glms, intervals, covariance),
+    *(real_regression, categories, real_glms, wrappers),
     *(sources, figures),
 )
 

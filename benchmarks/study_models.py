@@ -20,14 +20,6 @@ PAIRS = {
     "Ridge": (learn.Ridge(), linear_model.Ridge()),
     "Lasso": (learn.Lasso(0.05), linear_model.Lasso(0.05)),
 }
-REAL = {
-    "RAND spend": (
-        "randhie.csv.gz",
-        "meddol",
-        ["logc", "xage", "female", "linc", "disea", "hlthp"],
-    ),
-    "Hillstrom spend": ("hillstrom.csv.gz", "spend", ["recency", "history", "newbie", "segment"]),
-}
 
 
 def design(rng, width=10):
@@ -129,50 +121,72 @@ def wild_rows(_):
     )
 
 
-def _real_rows(folder):
+def _clean_cases():
+    def rare(rng):
+        X, mean = design(rng)
+        flags = np.zeros((N, 10))
+        flags[rng.permutation(N)[:55], np.repeat(np.arange(10), np.arange(1, 11))] = 1
+        return np.c_[X, flags], mean + flags @ rng.normal(0, 10, 10), None
+
+    def heavy_features(rng):
+        X = rng.lognormal(0, 2, (N, 10))
+        return X, X.sum(axis=1), None
+
+    yield "Ten rare categories", rare
+    yield "Lognormal(0, 2) weights", lambda rng: (*design(rng), rng.lognormal(0, 2, N))
+    yield "Lognormal(0, 2) features", heavy_features
+
+
+def clean_regression(_):
+    def rows():
+        for name, draw in _clean_cases():
+            rng, errors, touched = np.random.default_rng(14), [], []
+            for _ in range(300):
+                X, mean, weights = draw(rng)
+                y = mean + rng.normal(size=N)
+                fits = [model.fit(X, y, weights) for model in PAIRS["LinearRegression"]]
+                errors.append([error(fit, X, mean) for fit in fits])
+                touched.append(len(fits[0].discounted_rows_) > 0)
+            yield name, against(errors), f"{np.mean(touched):.1%}"
+
+    header = ["Design", "Error over least squares': mean / 99%", "Samples with a discounted row"]
+    show("Normal noise on awkward designs", header, rows())
+
+
+def totals(_):
+    targets = {
+        "Prices of 0, 10 and 100": lambda rng: rng.choice([0, 10, 100], N, p=[0.9, 0.097, 0.003]),
+        "Counts with a mean of 0.005": lambda rng: rng.poisson(0.005, N),
+        "1% pay a lognormal amount": lambda rng: (rng.random(N) < 0.01) * rng.lognormal(size=N),
+        "5% pay a lognormal amount": lambda rng: (rng.random(N) < 0.05) * rng.lognormal(size=N),
+    }
     models = {
         "`LinearRegression`": learn.LinearRegression(),
-        "`MedianOfFitsRegressor`": learn.MedianOfFitsRegressor(),
-        "`MedianPredictionRegressor`": learn.MedianPredictionRegressor(),
-        "scikit-learn's `HuberRegressor`": linear_model.HuberRegressor(max_iter=1000),
+        "`PoissonRegressor`": learn.PoissonRegressor(alpha=1e-4),
     }
-    ordinary, columns = linear_model.LinearRegression(), []
-    for file, target, features in REAL.values():
-        frame, rng = pd.read_csv(Path(folder, file)), np.random.default_rng(12)
-        X, y = (
-            pd.get_dummies(frame[features], drop_first=True).to_numpy(float),
-            frame[target].to_numpy(),
-        )
-        best, scores = ordinary.fit(X, y).predict(X), []
-        for rows in rng.integers(0, len(y), (500, N)):
-            predictions = [
-                model.fit(X[rows], y[rows]).predict(X) for model in (*models.values(), ordinary)
-            ]
-            scores.append([(np.mean((p - best) ** 2), p.mean()) for p in predictions])
-        *means, baseline = np.mean(scores, axis=0)
-        columns.append(
-            [f"{risk / baseline[0]:.2f} / {total / baseline[1] - 1:+z.1%}" for risk, total in means]
-        )
-    return zip(models, *columns, strict=True)
+
+    def cell(model, draw):
+        rng, sums = np.random.default_rng(15), []
+        for _ in range(300):
+            X, y = rng.normal(size=(N, 3)), draw(rng)
+            sums.append([model.fit(X, y).predict(X).sum(), y.sum()])
+        predicted, actual = np.sum(sums, axis=0)
+        return f"{predicted / actual - 1:+z.1%}"
+
+    show(
+        "The predicted total against the actual one",
+        ["Target", *models],
+        ((name, *(cell(m, draw) for m in models.values())) for name, draw in targets.items()),
+    )
 
 
-def real_regression(folder):
-    if folder:
-        show(
-            "Against least squares: excess risk / predicted total",
-            ["Estimator", *REAL],
-            _real_rows(folder),
-        )
-
-
-def covariance(_):
+def covariance(folder):
     def rows():
         for name, freedom in ("normal", 1e9), ("t(4.5)", 4.5), ("t(3)", 3):
             rng, errors = np.random.default_rng(13), []
             for _ in range(2000):
-                X = rng.normal(size=(N, 10)) / np.sqrt(
-                    rng.chisquare(freedom, (N, 1)) / (freedom - 2)
-                )
+                scales = np.sqrt(rng.chisquare(freedom, (N, 1)) / (freedom - 2))
+                X = rng.normal(size=(N, 10)) / scales
                 estimates = learn.Covariance().fit(X).covariance_, np.cov(X.T)
                 errors.append([np.linalg.norm(estimate - np.eye(10), 2) for estimate in estimates])
             yield name, against(errors)
@@ -182,3 +196,11 @@ def covariance(_):
         ["Rows", "Mean / 99% quantile"],
         rows(),
     )
+    if folder:
+        X = pd.read_csv(Path(folder, "danishmulti.csv.gz"))[["Building", "Contents", "Profits"]]
+        samples = [X.sample(N, replace=True, random_state=seed) for seed in range(500)]
+        total = X.var(ddof=0).sum()
+        kept = [learn.Covariance().fit(rows).covariance_.trace() / total for rows in (X, *samples)]
+        print(
+            f"\nDanish losses: {kept[0]:.0%} of the variance, and {np.mean(kept[1:]):.0%} resampled"
+        )

@@ -88,9 +88,8 @@ def test_rare_classes_reach_every_group(rng, rare):
 def test_median_of_predictions_meets_lemma_34(rng):
     X = rng.uniform(size=(1500, 1))
     y = np.sin(6 * X[:, 0]) + rng.standard_t(1.5, 1500)
-    model = MedianPredictionRegressor(tree.DecisionTreeRegressor(max_depth=3, random_state=0)).fit(
-        X, y
-    )
+    base = tree.DecisionTreeRegressor(max_depth=3, random_state=0)
+    model = MedianPredictionRegressor(base, keep_total=False).fit(X, y)
     groups = members(0, 1500, 15, 0)
     predictions = [
         tree.DecisionTreeRegressor(max_depth=3, random_state=0).fit(X[g], y[g]).predict(X)

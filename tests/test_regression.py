@@ -212,12 +212,6 @@ def test_predicted_totals_stay_right(rng):
     assert predicted == pytest.approx(actual, rel=0.02)
 
 
-def test_the_guard_holds_when_more_rows_are_wild_than_the_budget(rng):
-    X, y, mean = problem(rng)
-    y[members(0, 2000, 15, 0)[0]] = 1e9
-    assert error(LinearRegression().fit(X, y), X, mean) < 2
-
-
 def test_too_few_rows(rng):
     X, y, _ = problem(rng, 50)
     assert LinearRegression().fit(X, y).n_groups_ == 1

@@ -25,6 +25,8 @@ from .medians.selection import Selection as Selection
 from .medians.selection import select as select
 from .medians.vector import VectorEstimate as VectorEstimate
 from .medians.vector import vector_mean as vector_mean
+from .models.regress import regress as regress
+from .models.regression import Regression as Regression
 from .monitors.mean import MeanMonitor as MeanMonitor
 from .monitors.segments import SegmentMonitor as SegmentMonitor
 from .monitors.sequential import SequentialMedianOfMeans as SequentialMedianOfMeans

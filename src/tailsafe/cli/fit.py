@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from tailsafe.base.errors import InputError
 from tailsafe.cli import options
 
 
@@ -11,9 +12,27 @@ from tailsafe.cli import options
 def fit(
     inputs: options.Inputs,
     *,
+    formula: Annotated[
+        str | None, Option(help='Such as "y ~ a * b". It names the target, and gives intervals.')
+    ] = None,
+    family: Annotated[
+        Literal["normal", "poisson", "gamma", "tweedie", "logistic"],
+        Option(help="The kind of model, for a formula."),
+    ] = "normal",
+    power: Annotated[float, Option(help="The Tweedie family's power.")] = 1.5,
+    weights: Annotated[str | None, Option(metavar="COL", help="Each row's weight.")] = None,
+    offset: Annotated[
+        str | None, Option(metavar="COL", help="Added to each linear prediction.")
+    ] = None,
+    unit: options.Unit = None,
+    confidence_level: Annotated[float, Option(help="For each interval.")] = 0.95,
     features: Annotated[
-        list[str], Option(metavar="A,B,C", help="Columns to fit on. Text ones become categories.")
-    ],
+        list[str] | None,
+        Option(
+            metavar="A,B,C",
+            help="In place of a formula, for files of any size. Text columns become categories.",
+        ),
+    ] = None,
     categories: Annotated[
         list[str] | None,
         Option(metavar="A,B", help="Features to treat as categories although they are numbers."),
@@ -26,34 +45,59 @@ def fit(
     outliers: Annotated[int, Option(help="How many rows may be garbage.")] = 0,
     json: options.Json = False,
     output: options.Output = None,
+    plot: options.Plot = None,
     reading: dict[str, Any],
 ) -> None:
-    """Fit a linear regression that a few wild rows cannot carry, beside least squares."""
+    """Fit a regression that a few wild rows cannot carry, beside the ordinary one."""
     from tailsafe.base import checks
-    from tailsafe.cli import fit_report
-    from tailsafe.cli.reading import open_reader, protect
-    from tailsafe.models.grouping import Grouping
-    from tailsafe.models.table_regression import Formula, regress
+    from tailsafe.cli.reading import protect
 
+    if (formula is None) == (features is None):
+        raise InputError("give either --formula, or a target column and --features")
+    category_names = options.comma_list(categories)
+    if formula is not None:
+        from tailsafe.cli.fit_formula import fit_formula
+
+        _refuse_without("--features", alpha=alpha, method=method != "refit", n_groups=n_groups)
+        protect(inputs, output, plot)
+        model_options = {
+            "family": family,
+            "power": power,
+            "weights": weights,
+            "offset": offset,
+            "unit": unit,
+            "confidence_level": confidence_level,
+            "outliers": outliers,
+        }
+        fit_formula(
+            inputs,
+            reading,
+            formula=formula,
+            categories=category_names,
+            model_options=model_options,
+            json=json,
+            output=output,
+            plot=plot,
+        )
+        return
+
+    from tailsafe.cli.fit_features import fit_features
+    from tailsafe.models.grouping import Grouping
+
+    is_glm = family != "normal"
+    _refuse_without(
+        "--formula", family=is_glm, weights=weights, offset=offset, unit=unit, plot=plot
+    )
     paths, target = options.files_and_column(inputs)
     protect(paths, output)
-    grouping = Grouping(method=method, n_groups=n_groups, outliers=outliers, seed=0)
-    ridge = checks.real("alpha", alpha)
-    category_names = options.comma_list(categories)
-    names = list(dict.fromkeys(options.comma_list(features) + category_names))
-    with open_reader(
-        paths, reading, numbers=[target], features=names, categories=category_names
-    ) as reader:
-        source = reader.source(repeatable=True)
-    levels = {name: column.in_order() for name, column in reader.label_columns.items()}
-    formula = Formula(target, names, levels)
-    regression = regress(source, formula, grouping, ridge)
-
-    report = fit_report.FitReport(
-        regression=regression,
-        terms=["(intercept)", *formula.terms],
-        places=list(reader.locate(source, regression.fit.discounted.rows)),
-        notes=formula.notes() + reader.notes(),
+    report = fit_features(
+        paths,
+        reading,
+        target=target,
+        features=options.comma_list(features),
+        categories=category_names,
+        grouping=Grouping(method=method, n_groups=n_groups, outliers=outliers, seed=0),
+        ridge=checks.real("alpha", alpha),
     )
     if output:
         report.save(output)
@@ -61,3 +105,9 @@ def fit(
         report.print_json()
     else:
         report.print_text(name_files=len(paths) > 1)
+
+
+def _refuse_without(needed: str, **given: object) -> None:
+    for name, value in given.items():
+        if value:
+            raise InputError(f"--{name.replace('_', '-')} needs {needed}")

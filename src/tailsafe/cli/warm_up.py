@@ -49,7 +49,7 @@ def _models() -> None:
     ts.geometric_median(_values(20, 3))
     ts.median_of_fits(np.mean, _values(1000))
     for dtype in _FLOAT_TYPES:
-        ts.learn.LinearRegression().fit(_values(400, 3, dtype=dtype), _values(400))
+        ts.learn.LinearRegression().fit(_values(5000, 3, dtype=dtype), _values(5000))
 
 
 JOBS: dict[str, Callable[[], None]] = {

@@ -103,7 +103,7 @@ def _within_range(
     stakes = 2.0 ** ((8 - steps) / 2)
     weights = 1 / (np.abs(steps - 15) + 6) ** 2
     best_offset = 0.0
-    # Stakes in inverse proportion to the sizes, unless looks or inserted garbage could choose those.
+    # Stakes in inverse proportion to the sizes, unless looks or garbage could choose those.
     if not settings.anytime and not settings.outliers:
         best_offset = 2 * math.log2(control.summary.n[0] / treatment.summary.n[0])
     bets = _paired(stakes, weights / weights.sum(), best_offset)

@@ -1,10 +1,11 @@
-"""Rows of `[1, X, y]`, shifted, weighted and dealt into groups."""
+"""Rows of a design matrix: dealt into groups as `[1, X, y]`, or measured against a fit."""
 
 import numpy as np
 
 from tailsafe.base.types import Array, Floats
 from tailsafe.kernels.dealing import group_at, rotation
-from tailsafe.kernels.jit import kernel
+from tailsafe.kernels.elementwise import each, total
+from tailsafe.kernels.jit import kernel, vectorised
 
 
 @kernel(lambda X, *_: 2 * len(X) + X.size / 2)
@@ -36,3 +37,28 @@ def dealt_rows(
             seat += 1
         seat = 0
     return out
+
+
+@kernel(lambda X, *_: 8 * len(X))
+def predictions_and_distances(
+    X: Array, centre: Floats, slopes: Floats, inverse_spreads: Floats
+) -> tuple[Floats, Floats]:
+    """Each row's `(x - centre) @ slopes`, and its squared distance from the centre in spreads."""
+    predictions = np.empty(len(X))
+    squares = np.empty(len(X))
+    for i in range(len(X)):
+        predictions[i], squares[i] = _prediction_and_square(X[i], centre, slopes, inverse_spreads)
+    return predictions, squares
+
+
+@vectorised
+def _prediction_and_square(
+    row: Array, centre: Floats, slopes: Floats, inverse_spreads: Floats
+) -> tuple[float, float]:
+    prediction = 0.0
+    square = 0.0
+    for j in each(len(row)):
+        centred = row[j] - centre[j]
+        prediction += total(centred * slopes[j])
+        square += total((centred * inverse_spreads[j]) ** 2)
+    return prediction, square

@@ -1,6 +1,7 @@
 """scikit-learn estimators for heavy-tailed data.
 
-Each takes its scikit-learn namesake's main parameters, and these:
+Each takes its scikit-learn namesake's parameters, and `outliers`. All but the generalised linear
+models, which always refit, also take the rest of these:
 
 - `method`: `"refit"` uses all the rows, and discounts the few that would carry the fit. `"select"`
   is Hsu and Sabato's algorithm as published. `"geometric-median"` combines the same group fits.
@@ -10,8 +11,10 @@ Each takes its scikit-learn namesake's main parameters, and these:
 """
 
 from tailsafe.learn.covariance import Covariance
+from tailsafe.learn.glm import GammaRegressor, PoissonRegressor, TweedieRegressor
 from tailsafe.learn.kernel import KernelRidge
 from tailsafe.learn.linear import Lasso, LinearRegression, Ridge
+from tailsafe.learn.logistic import LogisticRegression
 from tailsafe.learn.pca import PCA
 from tailsafe.learn.wrappers import (
     MedianOfFitsClassifier,
@@ -22,11 +25,15 @@ from tailsafe.learn.wrappers import (
 __all__ = [
     "PCA",
     "Covariance",
+    "GammaRegressor",
     "KernelRidge",
     "Lasso",
     "LinearRegression",
+    "LogisticRegression",
     "MedianOfFitsClassifier",
     "MedianOfFitsRegressor",
     "MedianPredictionRegressor",
+    "PoissonRegressor",
     "Ridge",
+    "TweedieRegressor",
 ]

@@ -12,8 +12,7 @@ from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
 from tailsafe.data.arrays import is_dask, refuse_dask
 from tailsafe.models.grouping import Grouping, Method
-from tailsafe.models.results import Discounted
-from tailsafe.summaries.design import Rows, in_memory
+from tailsafe.summaries.design import Discounted, Rows, in_memory
 from tailsafe.summaries.sources import Source
 
 
@@ -50,11 +49,17 @@ def feature_rows(estimator: BaseEstimator, X: Any) -> Source[Rows]:
     return in_memory(Rows.of(X))
 
 
-def dask_rows(estimator: BaseEstimator, X: Any, y: Any = None, weights: Any = None) -> Source[Rows]:
+def dask_rows(estimator: BaseEstimator, X: Any, *columns: Any) -> Source[Rows]:
+    """`columns` may be the target, the weights and the offsets, in that order."""
+    return dask_parts(estimator, X, *columns).map(lambda parts: Rows.of(*parts))
+
+
+def dask_parts(estimator: BaseEstimator, X: Any, *columns: Any) -> Source[tuple[Any, ...]]:
+    """The matching partitions of `X` and the columns."""
     from tailsafe.summaries.cluster import zipped
 
     _validate_columns(estimator, X, reset=True)
-    return zipped(X, y, weights).map(lambda parts: Rows.of(*parts))
+    return zipped(X, *columns)
 
 
 def _validate_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> None:

@@ -17,7 +17,7 @@ from tailsafe.models.grouping import Method
 class Covariance(EmpiricalCovariance):  # type: ignore[misc]
     """The covariance matrix itself, without the wild errors that heavy tails cause.
 
-    The default discounts the few rows furthest from a pilot estimate, and on clean data equals the
+    The default drops garbage and clips at most two rows of a real tail. On clean data it equals the
     sample covariance (divided by `n`). `method="select"` is Hsu and Sabato's selection among the
     groups' matrices in the spectral norm.
 
@@ -33,7 +33,7 @@ class Covariance(EmpiricalCovariance):  # type: ignore[misc]
         location_: The mean that goes with it.
         precision_: Its pseudo-inverse.
         threshold_: The threshold used.
-        n_groups_: The number of groups used.
+        n_groups_: The number of groups used. The default needs them only for `threshold="auto"`.
         discounted_rows_: Positions of the rows given less than full weight, lightest first.
         discounted_weights_: Their weights, from 0 to 1.
 
@@ -81,7 +81,13 @@ class Covariance(EmpiricalCovariance):  # type: ignore[misc]
             X = conventions.validate(self, X, ensure_all_finite=False)
         centred = checks.flag("assume_centered", self.assume_centered)
         source = conventions.feature_rows(self, X)
-        fit = fit_covariance(source, conventions.grouping_of(self), centred=centred)
+        fit = fit_covariance(
+            source,
+            conventions.grouping_of(self),
+            width=self.n_features_in_,
+            centred=centred,
+            needs_groups=self.threshold == "auto",
+        )
 
         if self.threshold == "auto":
             self.threshold_ = fit.automatic_threshold(self.method)

@@ -19,9 +19,8 @@ from tailsafe.models import kernel_groups
 from tailsafe.models.estimator_groups import used_rows
 from tailsafe.models.grouping import METHODS, Method
 from tailsafe.models.kernel_groups import KernelProblem
-from tailsafe.models.kernel_refit import KernelRefit
-from tailsafe.models.results import Discounted
-from tailsafe.summaries.design import Matrix
+from tailsafe.models.kernel_solver import KernelRows, NotConvergedError
+from tailsafe.summaries.design import Discounted, Matrix
 
 _MOST_REFITTED = 10_000
 _NOT_CONVERGED = "the refit did not converge, so the fits' median stands; raise alpha"
@@ -120,15 +119,16 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ign
         intercepts = np.zeros(n_targets)
         discounted = [Discounted.of(used, np.ones(n)) for _ in range(n_targets)]
         if grouping.is_refit:
-            refit = KernelRefit(problem, grouping.outliers)
+            rows = KernelRows(problem)
             for target in range(n_targets):
-                fit = refit.fit(problem.targets[:, target], pilot_duals=duals[:, target])
-                if fit is None:
+                try:
+                    fit = rows.refit(problem.targets[:, target], duals[:, target], self.outliers)
+                except NotConvergedError:
                     warnings.warn(_NOT_CONVERGED, ConvergenceWarning, stacklevel=2)
                     continue
                 duals[:, target] = fit.duals
                 intercepts[target] = fit.intercept
-                discounted[target] = Discounted.of(used, fit.root_weights)
+                discounted[target] = Discounted.of(used, fit.weights)
 
         support = np.flatnonzero(duals.any(axis=1))
         if len(support) == 0:  # A kernel needs at least one row.

@@ -1,7 +1,5 @@
 """`LinearRegression`, `Ridge` and `Lasso`."""
 
-import functools
-import math
 from typing import Any, Self
 
 import numpy as np
@@ -15,26 +13,25 @@ from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats, Seed
 from tailsafe.data.arrays import as_numbers, is_dask
 from tailsafe.learn import conventions
+from tailsafe.models import row_model, slope_solvers
+from tailsafe.models.fitting import fit_in_passes, refit_in_memory
 from tailsafe.models.grouping import Grouping, Method
+from tailsafe.models.linear_model import LinearModel
 from tailsafe.models.results import LinearFit
 from tailsafe.models.row_groups import median_of_row_fits
 from tailsafe.models.row_model import RowModel
-from tailsafe.models.row_refit import refit_rows
-from tailsafe.models.tall_model import TallModel
-from tailsafe.models.tall_regression import fit_tall
 from tailsafe.summaries.design import Matrix, Rows, in_memory
 
-_DENSE_ENOUGH = 50  # Sparse data with up to this many columns take the dense path.
 _PENALISED_UNKNOWNS = 10  # A penalty needs no row for each column, so groups are sized by this.
-# Rows for each column from which a fit is made from Gram matrices.
-_TALL_FOR_ONE_FIT = 2
-_TALL_FOR_GROUPS = 9
+_TALL_FOR_GROUPS = 9  # Rows for each column from which groups are fitted from Gram matrices.
+_MOST_SPARSE_FOR_GROUPS = 50  # With more columns, making sparse groups dense costs too much.
 
 
 class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """What the linear models share. Each says how to fit tall data, and how to fit any other."""
+    """What the linear models share. Each says how to fit from Gram matrices, and from rows."""
 
     fit_intercept: bool
+    positive: bool
     _flattens_one_column = True  # Each follows its namesake on a `y` of shape (n, 1).
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -46,12 +43,16 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
         Raises:
             ValueError: If the data are empty, misshapen or not finite, if there are too few rows
                 for the groups, or if an option is out of range.
-            TypeError: If an option has the wrong type, or `Lasso` is given a Dask collection.
+            TypeError: If an option has the wrong type, or `Lasso` is to fit groups on Dask.
         """
         grouping = conventions.grouping_of(self)
         checks.flag("fit_intercept", self.fit_intercept)
+        checks.flag("positive", self.positive)
         if is_dask(X):
-            fits = [self._fit_dask(X, target, sample_weight, grouping) for target in _targets(y)]
+            fits = [
+                self._fit_dask(X, target, sample_weight, alpha, grouping)
+                for target, alpha in self._targets_and_alphas(y)
+            ]
         else:
             # The first pass finds NaN and infinity in X at no extra cost.
             X, y = conventions.validate(
@@ -61,13 +62,18 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
                 y = y.toarray()
             y = as_numbers(y, "y")
             weights = conventions.checked_weights(sample_weight, len(y))
-            fits = [self._fit_rows(Rows.of(X, target, weights), grouping) for target in _targets(y)]
+            fits = [
+                self._fit_rows(Rows.of(X, target, weights), alpha, grouping)
+                for target, alpha in self._targets_and_alphas(y)
+            ]
 
         flat = y.ndim == 1 or (len(fits) == 1 and self._flattens_one_column)
         self.coef_ = fits[0].coef if flat else np.array([fit.coef for fit in fits])
         self.n_groups_ = min(fit.n_groups for fit in fits)
         intercepts = np.array([fit.intercept for fit in fits])
         conventions.record_targets(self, intercepts, [fit.discounted for fit in fits], flat=flat)
+        if y.ndim > 1 and self.fit_intercept:
+            self.intercept_ = intercepts
         return self
 
     def predict(self, X: Any) -> Any:
@@ -82,31 +88,42 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
         """
         return conventions.validate_new(self, X) @ self.coef_.T + self.intercept_
 
-    def _fit_rows(self, rows: Rows, grouping: Grouping) -> LinearFit:
+    def _targets_and_alphas(self, y: Any) -> list[tuple[Any, float]]:
+        targets = _targets(y)
+        alphas = np.ravel(np.array(getattr(self, "alpha", 0.0), object))
+        if len(alphas) not in (1, len(targets)):
+            raise InputError(f"alpha has {len(alphas)} values, but y has {len(targets)} columns")
+        return [
+            (target, checks.positive("alpha", alpha, or_zero=True))
+            for target, alpha in zip(targets, np.broadcast_to(alphas, len(targets)), strict=True)
+        ]
+
+    def _fit_rows(self, rows: Rows, alpha: float, grouping: Grouping) -> LinearFit:
         n, width = rows.X.shape
-        if isinstance(rows.X, np.ndarray) or width <= _DENSE_ENOUGH:
-            tall_model = self._tall_model(rows, grouping, rows_per_column=n / (width + 1))
-            if tall_model is not None:
-                return fit_tall(in_memory(rows), tall_model, grouping)
-        assert_all_finite(rows.X, input_name="X")
-        row_model = self._row_model(width)
+        model = self._model(alpha)
+        on_rows = self._row_model(alpha, width)
         if grouping.is_refit:
-            return refit_rows(rows, row_model, grouping.outliers)
-        return median_of_row_fits(rows, row_model, grouping)
+            return refit_in_memory(rows, model, on_rows.solver, grouping.outliers)
+        is_tall = n > _TALL_FOR_GROUPS * (width + 1)
+        can_be_dense = not rows.is_sparse or width <= _MOST_SPARSE_FOR_GROUPS
+        if is_tall and can_be_dense and model.slope_solver is None:
+            return fit_in_passes(in_memory(rows), model, grouping, width=width)
+        assert_all_finite(rows.X, input_name="X")
+        return median_of_row_fits(rows, on_rows, grouping)
 
-    def _fit_dask(self, X: Any, y: Any, weights: Any, grouping: Grouping) -> LinearFit:
-        model = self._tall_model(None, grouping, rows_per_column=math.inf)
-        if model is None:
+    def _fit_dask(
+        self, X: Any, y: Any, weights: Any, alpha: float, grouping: Grouping
+    ) -> LinearFit:
+        model = self._model(alpha)
+        if model.slope_solver is not None and not grouping.is_refit:
             raise TypeError(f"{self!r} cannot run on a Dask collection without loading it")
-        return fit_tall(conventions.dask_rows(self, X, y, weights), model, grouping)
+        source = conventions.dask_rows(self, X, y, weights)
+        return fit_in_passes(source, model, grouping, width=self.n_features_in_)
 
-    def _tall_model(
-        self, rows: Rows | None, grouping: Grouping, *, rows_per_column: float
-    ) -> TallModel | None:
-        """How to fit from Gram matrices, if that is possible. `rows` is None for Dask."""
+    def _model(self, alpha: float) -> LinearModel:
         raise NotImplementedError
 
-    def _row_model(self, width: int) -> RowModel:
+    def _row_model(self, alpha: float, width: int) -> RowModel:
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:
@@ -124,28 +141,22 @@ def _targets(y: Any) -> list[Any]:
     return [by_position[:, column] for column in range(y.shape[1])]
 
 
-def _slopes_and_intercept(
-    estimator: BaseEstimator, X: Matrix, y: Floats, weights: Floats | None
-) -> tuple[Floats, float]:
-    estimator.fit(X, y.astype(np.float64), sample_weight=weights)
-    return estimator.coef_.astype(np.float64), float(estimator.intercept_)
-
-
 class LinearRegression(_Linear):
     """Least squares that a few wild rows cannot carry, with predicted totals kept right.
 
-    The default fits groups, selects one by Hsu and Sabato's Algorithm 4, and uses its residuals to
-    refit on all rows. On clean data it discounts nothing, and equals ordinary least squares. It is
-    tuned by simulation; only `method="select"` has the paper's guarantee (Theorems 19 and 20).
+    The default drops garbage, and clips the few rows that would carry any one direction of the fit.
+    On clean data it discounts nothing, and equals ordinary least squares. It is tuned by
+    simulation; only `method="select"` has Hsu and Sabato's guarantee (Theorems 19 and 20).
 
     Args:
-        fit_intercept: As in scikit-learn.
+        fit_intercept: As in scikit-learn, and so is `positive`.
+        copy_X: Changes nothing, and nor do `tol` and `n_jobs`.
         whole_sample: Compare group fits in the whole sample's norm, the paper's variant.
 
     Attributes:
         coef_: The slopes, with a row for each target if there are several.
         intercept_: The intercept, or one for each target.
-        n_groups_: The number of groups used. The default uses 1 on wide or large sparse data.
+        n_groups_: The number of groups used. The default uses 1.
         discounted_rows_: Positions of the rows given less than full weight, lightest first. With
             several targets, a list of such arrays.
         discounted_weights_: Their weights, from 0 to 1.
@@ -167,6 +178,10 @@ class LinearRegression(_Linear):
         self,
         *,
         fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
         method: Method = "refit",
         whole_sample: bool = False,
         n_groups: int | None = None,
@@ -174,45 +189,35 @@ class LinearRegression(_Linear):
         random_state: Seed = 0,
     ) -> None:
         self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
         self.method = method
         self.whole_sample = whole_sample
         self.n_groups = n_groups
         self.outliers = outliers
         self.random_state = random_state
 
-    @property
-    def _ridge(self) -> float:
-        return 0.0
-
-    def _tall_model(
-        self, rows: Rows | None, grouping: Grouping, *, rows_per_column: float
-    ) -> TallModel | None:
-        model = TallModel(
+    def _model(self, alpha: float) -> LinearModel:
+        return LinearModel(
             has_intercept=self.fit_intercept,
-            ridge=self._ridge,
+            ridge=alpha,
+            slope_solver=slope_solvers.nonnegative if self.positive else None,
             whole_sample=checks.flag("whole_sample", self.whole_sample),
         )
-        needed = _TALL_FOR_ONE_FIT if grouping.is_refit else _TALL_FOR_GROUPS
-        return model if rows_per_column > needed else None
 
-    def _row_model(self, width: int) -> RowModel:
-        def solve(
-            X: Matrix, y: Floats, weights: Floats | None, share: float
-        ) -> tuple[Floats, float]:
-            if self._ridge:
-                solver = linear_model.Ridge(self._ridge * share, fit_intercept=self.fit_intercept)
-            else:
-                solver = linear_model.LinearRegression(fit_intercept=self.fit_intercept)
-            return _slopes_and_intercept(solver, X, y, weights)
-
+    def _row_model(self, alpha: float, width: int) -> RowModel:
         unknowns = width + 1 if self.fit_intercept else width
-        if self._ridge:
+        if alpha:
             unknowns = min(unknowns, _PENALISED_UNKNOWNS)
         return RowModel(
-            solver=solve,
+            solver=row_model.ridge_solver(
+                alpha, has_intercept=self.fit_intercept, is_positive=self.positive
+            ),
             has_intercept=self.fit_intercept,
             unknowns=unknowns,
-            ridge=self._ridge,
+            ridge=alpha,
             norm="whole-sample" if self.whole_sample else "group",
         )
 
@@ -221,7 +226,9 @@ class Ridge(LinearRegression):
     """`LinearRegression` with scikit-learn's ridge penalty (Hsu and Sabato, Theorem 21).
 
     Args:
-        alpha: The penalty on the sum of squared errors. A group gets its share of it.
+        alpha: The penalty on the sum of squared errors, or one for each target. A group gets its
+            share of it.
+        solver: Changes nothing, and nor do `copy_X`, `max_iter` and `tol`.
 
     Examples:
         >>> Ridge(alpha=5).fit([[0], [1], [2], [3], [4], [5]], [0, 2, 4, 6, 8, 10]).coef_.round(2)
@@ -229,12 +236,18 @@ class Ridge(LinearRegression):
     """
 
     _flattens_one_column = True
+    n_iter_ = 1
 
     def __init__(
         self,
-        alpha: float = 1.0,
+        alpha: float | Floats = 1.0,
         *,
         fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        solver: str = "auto",
+        positive: bool = False,
         method: Method = "refit",
         whole_sample: bool = False,
         n_groups: int | None = None,
@@ -242,18 +255,17 @@ class Ridge(LinearRegression):
         random_state: Seed = 0,
     ) -> None:
         self.alpha = alpha
-        super().__init__(
-            fit_intercept=fit_intercept,
-            method=method,
-            whole_sample=whole_sample,
-            n_groups=n_groups,
-            outliers=outliers,
-            random_state=random_state,
-        )
-
-    @property
-    def _ridge(self) -> float:
-        return checks.positive("alpha", self.alpha, or_zero=True)
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.method = method
+        self.whole_sample = whole_sample
+        self.n_groups = n_groups
+        self.outliers = outliers
+        self.random_state = random_state
 
 
 class Lasso(_Linear):
@@ -267,6 +279,7 @@ class Lasso(_Linear):
         max_iter: As in scikit-learn.
         tol: As in scikit-learn.
         positive: Keep the slopes at or above 0.
+        precompute: Changes nothing, and nor do `copy_X`, `warm_start` and `selection`.
 
     Examples:
         >>> import numpy as np
@@ -281,9 +294,13 @@ class Lasso(_Linear):
         alpha: float = 1.0,
         *,
         fit_intercept: bool = True,
+        precompute: bool = False,
+        copy_X: bool = True,
         max_iter: int = 1000,
         tol: float = 1e-4,
+        warm_start: bool = False,
         positive: bool = False,
+        selection: str = "cyclic",
         method: Method = "refit",
         n_groups: int | None = None,
         outliers: int = 0,
@@ -291,44 +308,31 @@ class Lasso(_Linear):
     ) -> None:
         self.alpha = alpha
         self.fit_intercept = fit_intercept
+        self.precompute = precompute
+        self.copy_X = copy_X
         self.max_iter = max_iter
         self.tol = tol
+        self.warm_start = warm_start
         self.positive = positive
+        self.selection = selection
         self.method = method
         self.n_groups = n_groups
         self.outliers = outliers
         self.random_state = random_state
 
-    def _tall_model(
-        self, rows: Rows | None, grouping: Grouping, *, rows_per_column: float
-    ) -> TallModel | None:
-        if rows is None or not grouping.is_refit or rows_per_column < _TALL_FOR_GROUPS:
-            return None
-        total_weight = rows.weights.sum() if rows.has_weights else len(rows)
-        final_slopes = functools.partial(self._slopes_from_root, total_weight=total_weight)
-        return TallModel(has_intercept=self.fit_intercept, final_slopes=final_slopes)
+    def _model(self, alpha: float) -> LinearModel:
+        self.n_iter_ = 1
 
-    def _slopes_from_root(self, root: Floats, total_weight: float) -> Floats:
-        """The root's few rows have the same sum of squared errors as all the data."""
-        alpha = checks.positive("alpha", self.alpha, or_zero=True)
-        # The solver divides that sum by its own number of rows.
-        root_alpha = alpha * total_weight / len(root)
-        _alphas, slopes, _gaps, steps = linear_model.lasso_path(
-            np.asfortranarray(root[:, :-1]),
-            root[:, -1].copy(),
-            alphas=np.array([root_alpha]),
-            precompute=False,
-            return_n_iter=True,
-            check_input=False,
-            **self._solver_options(),
-        )
-        self.n_iter_ = max(steps[0], 1)
-        return np.asarray(slopes[:, 0])
+        def solve(root: Floats, total_weight: float) -> Floats:
+            slopes, steps = slope_solvers.lasso(root, alpha * total_weight, self._solver_options())
+            self.n_iter_ = max(self.n_iter_, steps)
+            return slopes
 
-    def _row_model(self, width: int) -> RowModel:
-        self.n_iter_ = 0
+        return LinearModel(has_intercept=self.fit_intercept, slope_solver=solve)
+
+    def _row_model(self, alpha: float, width: int) -> RowModel:
         solver = linear_model.Lasso(
-            self.alpha,
+            alpha,
             fit_intercept=self.fit_intercept,
             # A refit solves nearly the same problem again, but groups must not share their fits.
             warm_start=self.method == "refit",
@@ -338,8 +342,8 @@ class Lasso(_Linear):
         def solve(
             X: Matrix, y: Floats, weights: Floats | None, share: float
         ) -> tuple[Floats, float]:
-            fit = _slopes_and_intercept(solver, X, y, weights)
-            self.n_iter_ = max(self.n_iter_, solver.n_iter_, 1)
+            fit = row_model.slopes_and_intercept(solver, X, y, weights)
+            self.n_iter_ = max(self.n_iter_, solver.n_iter_)
             return fit
 
         return RowModel(
@@ -353,5 +357,5 @@ class Lasso(_Linear):
         return {
             "max_iter": checks.whole("max_iter", self.max_iter),
             "tol": checks.positive("tol", self.tol, or_zero=True),
-            "positive": checks.flag("positive", self.positive),
+            "positive": self.positive,
         }

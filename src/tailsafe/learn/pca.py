@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn import decomposition
 from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_array, check_is_fitted
 
@@ -19,12 +19,11 @@ from tailsafe.models.sparse_pca import sparse_spectrum
 _LARGEST_SPARSE = 200  # With more columns than this, sparse data are not made dense.
 
 
-class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class PCA(decomposition.PCA):  # type: ignore[misc]
     """Principal components of `Covariance`'s estimate, so that no wild row becomes one.
 
-    It has scikit-learn's `components_`, `explained_variance_`, `explained_variance_ratio_`,
-    `singular_values_`, `noise_variance_`, `mean_` and `n_components_`, and `Covariance`'s record of
-    groups and discounted rows.
+    It has scikit-learn's attributes and methods, and `Covariance`'s record of groups and discounted
+    rows. Its solver is exact, so `copy`, `svd_solver` and that solver's options change nothing.
 
     Args:
         n_components: A number of components, or the fraction of variance to keep. All by default.
@@ -42,14 +41,26 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         self,
         n_components: float | None = None,
         *,
+        copy: bool = True,
         whiten: bool = False,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
         method: Method = "refit",
         n_groups: int | None = None,
         outliers: int = 0,
         random_state: Seed = 0,
     ) -> None:
         self.n_components = n_components
+        self.copy = copy
         self.whiten = whiten
+        self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
         self.method = method
         self.n_groups = n_groups
         self.outliers = outliers
@@ -82,6 +93,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         self.n_groups_ = spectrum.n_groups
         conventions.record_discounted(self, spectrum.discounted)
         return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit, and return what `transform` gives for the same rows."""
+        return self.fit(X).transform(X)
 
     def transform(self, X: Any) -> Any:
         """Project rows on the components.
@@ -123,7 +138,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
             assert_all_finite(X, input_name="X")
             return sparse_spectrum(X, count, grouping)
         if is_dask(X) or X.shape[0] >= X.shape[1]:
-            return tall_spectrum(conventions.feature_rows(self, X), grouping)
+            return tall_spectrum(conventions.feature_rows(self, X), grouping, width=X.shape[1])
         if sparse.issparse(X):
             X = X.toarray()
         return wide_spectrum(as_finite(X, "X"), grouping)
@@ -145,11 +160,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         deviations = np.sqrt(self.explained_variance_)
         return np.where(deviations > 0, deviations, 1.0)
 
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.array_api_support = False
+        tags.transformer_tags.preserves_dtype = ["float64"]
         return tags

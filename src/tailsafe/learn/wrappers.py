@@ -1,92 +1,48 @@
 """Estimators that fit another one on each group, and take a median of the results."""
 
 import copy
-import functools
 from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn import linear_model
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin, clone
-from sklearn.utils import Tags, get_tags
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import (
+    has_fit_parameter,
+)
 
 from tailsafe.base import checks
 from tailsafe.base.types import Array, Floats, Seed
-from tailsafe.data.arrays import as_finite
+from tailsafe.data.rows import take_rows
 from tailsafe.learn import conventions
-from tailsafe.medians.group_fits import fit_groups, report_failures
-from tailsafe.models.estimator_groups import Dealt, deal_classes, deal_rows, linear_shares
+from tailsafe.learn.on_groups import OnGroups, has_categories
+from tailsafe.models import totals
+from tailsafe.models.estimator_groups import (
+    Dealt,
+    deal_classes,
+    judging_rows,
+    linear_shares,
+)
 from tailsafe.models.grouping import Grouping
 from tailsafe.summaries.design import Matrix
 
-
-class _OnGroups(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
-    """Fits a copy of `estimator` on each group."""
-
-    estimator: BaseEstimator | None
-    n_jobs: int | None
-    _default = linear_model.LinearRegression
-
-    @property
-    def _base(self) -> BaseEstimator:
-        return self._default() if self.estimator is None else self.estimator
-
-    def _fit_groups(self, X: Matrix, y: Array, sample_weight: Any, grouping: Grouping) -> None:
-        weights = conventions.checked_weights(sample_weight, len(y))
-        groups, weights = self._deal(y, weights, grouping, width=X.shape[1])
-        parts = (X, y) if weights is None else (X, y, weights)
-        outcomes = fit_groups(functools.partial(_fit_copy, self._base), parts, groups, self.n_jobs)
-        fits = []
-        self.failures_ = {}
-        for index, outcome in enumerate(outcomes):
-            if isinstance(outcome, Exception):
-                self.failures_[index] = outcome
-            else:
-                fits.append(outcome)
-        if not fits:  # Then the fault is in the data or the settings.
-            raise self.failures_[0]
-        report_failures(self.failures_, len(groups))
-        self.estimators_ = fits
-        self.n_groups_ = len(groups)
-
-    def _deal(self, y: Array, weights: Floats | None, grouping: Grouping, *, width: int) -> Dealt:
-        return deal_rows(y, weights, grouping, width=width)
-
-    def _validate_new(self, X: Any) -> Matrix:
-        check_is_fitted(self)
-        return conventions.validate(self, X, reset=False, ensure_all_finite=self._finite_rule())
-
-    def _finite_rule(self) -> Literal[True, "allow-nan"]:
-        return "allow-nan" if get_tags(self._base).input_tags.allow_nan else True
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        base_tags = get_tags(self._base)
-        tags.input_tags.sparse = base_tags.input_tags.sparse
-        tags.input_tags.allow_nan = base_tags.input_tags.allow_nan
-        tags.target_tags.positive_only = base_tags.target_tags.positive_only
-        return tags
+_MOST_COUNT_ROUNDS = 20
+_COUNT_TOLERANCE = 1e-3
 
 
-def _fit_copy(
-    base: BaseEstimator, X: Matrix, y: Array, weights: Floats | None = None
-) -> BaseEstimator:
-    if weights is None:
-        fitted = clone(base).fit(X, y)
-    else:
-        fitted = clone(base).fit(X, y, sample_weight=weights)
-    if isinstance(getattr(fitted, "coef_", None), np.ndarray):
-        as_finite(fitted.coef_, "coef_")  # A fit that diverged counts as failed.
-    return fitted
+def _linear_predictions(fit: BaseEstimator, X: Matrix) -> Floats:
+    """Or, where only the estimator knows how to code the columns, the nearest that it offers."""
+    if not has_categories(X):
+        return np.ravel(X @ fit.coef_.T + fit.intercept_)
+    return np.ravel(getattr(fit, "decision_function", fit.predict)(X))
 
 
-def _base_has_probabilities(wrapper: _OnGroups) -> bool:
+def _base_has_probabilities(wrapper: OnGroups) -> bool:
     return hasattr(wrapper._base, "predict_proba")
 
 
-class _MedianOfFits(_OnGroups):
+class _MedianOfFits(OnGroups):
     """Combines the coefficients of linear group fits."""
 
     def __init__(
@@ -94,6 +50,7 @@ class _MedianOfFits(_OnGroups):
         estimator: BaseEstimator | None = None,
         *,
         method: Literal["geometric-median", "select"] = "geometric-median",
+        keep_total: bool = True,
         n_groups: int | None = None,
         outliers: int = 0,
         n_jobs: int | None = None,
@@ -101,14 +58,15 @@ class _MedianOfFits(_OnGroups):
     ) -> None:
         self.estimator = estimator
         self.method = method
+        self.keep_total = keep_total
         self.n_groups = n_groups
         self.outliers = outliers
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit_and_combine(self, X: Matrix, y: Array, sample_weight: Any) -> None:
+    def _fit_and_combine(self, X: Matrix, y: Array, weights: Floats | None) -> None:
         checks.one_of("method", self.method, ("geometric-median", "select"))
-        self._fit_groups(X, y, sample_weight, conventions.grouping_of(self))
+        self._fit_groups(X, y, weights, conventions.grouping_of(self))
         if not all(name in vars(self.estimators_[0]) for name in ("coef_", "intercept_")):
             raise TypeError(
                 f"estimator must be a linear model that sets coef_ and intercept_, got "
@@ -116,14 +74,21 @@ class _MedianOfFits(_OnGroups):
             )
         coefs = np.array([fit.coef_ for fit in self.estimators_])
         intercepts = np.array([fit.intercept_ for fit in self.estimators_])
-        shares = linear_shares(
-            X, coefs, intercepts, method=self.method, n_failed=len(self.failures_)
-        )
+        judges = take_rows(X, judging_rows(len(y)))
+        predictions = [_linear_predictions(fit, judges) for fit in self.estimators_]
+        shares = linear_shares(predictions, method=self.method, n_failed=len(self.failures_))
         self.coef_ = np.tensordot(shares, coefs, axes=1)
-        self.intercept_ = shares @ intercepts
         self.estimator_ = copy.deepcopy(self.estimators_[shares.argmax()])
         self.estimator_.coef_ = self.coef_
-        self.estimator_.intercept_ = self.intercept_
+        self._set_intercept(shares @ intercepts)
+
+    @property
+    def _can_move_intercept(self) -> bool:
+        return self._keeps_total and bool(getattr(self._base, "fit_intercept", True))
+
+    def _set_intercept(self, intercept: Any) -> None:
+        self.intercept_ = intercept
+        self.estimator_.intercept_ = intercept
 
     def predict(self, X: Any) -> Any:
         """Predict with the combined coefficients.
@@ -144,12 +109,16 @@ class MedianOfFitsRegressor(RegressorMixin, _MedianOfFits):  # type: ignore[misc
     """Any linear regressor, such as Poisson or Tweedie, fitted on groups and then combined.
 
     Fits are compared by their linear predictions, so the columns' units do not matter, and those
-    over five times further out than most are left out of the geometric median. The result
-    inherits the group fits' bias: on a right-skewed target its predicted total is too low.
+    over five times further out than most are left out of the geometric median. For least squares
+    and the usual families, this package's own estimators are more accurate.
 
     Args:
         estimator: A model that sets `coef_` and `intercept_`; least squares by default. Each group
             gets an unchanged copy, so a penalty on a sum of losses weighs `n_groups_` times more.
+        keep_total: Move the intercept so that the predictions add up to the target, and give each
+            group enough rows of a mostly tied target. Without it, as published and as always with
+            `method="select"`, the total of a right-skewed target is too low. Turn it off for a
+            model of something other than the mean.
         n_jobs: Fits to run at once, as in joblib.
 
     Attributes:
@@ -181,9 +150,23 @@ class MedianOfFitsRegressor(RegressorMixin, _MedianOfFits):  # type: ignore[misc
             RuntimeError: If half or more of the group fits fail. If all do, the first one's own
                 error is raised.
         """
-        X, y = conventions.validate(self, X, y, y_numeric=True)
-        self._fit_and_combine(X, y, sample_weight)
+        X, y = self._validate(X, y, y_numeric=True)
+        weights = conventions.checked_weights(sample_weight, len(y))
+        self._fit_and_combine(X, y, weights)
+        if self._can_move_intercept:
+            self._restore_total(X, y, weights)
         return self
+
+    @np.errstate(over="ignore")
+    def _restore_total(self, X: Matrix, y: Floats, weights: Floats | None) -> None:
+        combined = self.intercept_
+
+        def predict(change: float) -> Floats:
+            self._set_intercept(combined + change)
+            return np.ravel(self.estimator_.predict(X))
+
+        lacking = totals.shortfall(y, predict(0.0), weights, self.outliers)
+        self._set_intercept(combined + totals.intercept_change(predict, lacking))
 
 
 class MedianOfFitsClassifier(ClassifierMixin, _MedianOfFits):  # type: ignore[misc]
@@ -216,11 +199,27 @@ class MedianOfFitsClassifier(ClassifierMixin, _MedianOfFits):  # type: ignore[mi
             RuntimeError: If half or more of the group fits fail. If all do, the first one's own
                 error is raised.
         """
-        X, y = conventions.validate(self, X, y)
+        X, y = self._validate(X, y)
         check_classification_targets(y)
-        self._fit_and_combine(X, y, sample_weight)
+        weights = conventions.checked_weights(sample_weight, len(y))
+        self._fit_and_combine(X, y, weights)
         self.classes_ = self.estimator_.classes_
+        is_reweighted = getattr(self._base, "class_weight", None) is not None
+        if self._can_move_intercept and _base_has_probabilities(self) and not is_reweighted:
+            self._restore_counts(X, y, weights)
         return self
+
+    def _restore_counts(self, X: Matrix, y: Array, weights: Floats | None) -> None:
+        """Move the intercepts until each class's chances add up to its count."""
+        observed = np.average(y[:, None] == self.classes_, axis=0, weights=weights)
+        for _ in range(_MOST_COUNT_ROUNDS):
+            predicted = np.average(self.estimator_.predict_proba(X), axis=0, weights=weights)
+            log_ratios = np.log(observed / np.maximum(predicted, np.finfo(float).eps))
+            if np.abs(log_ratios).max() < _COUNT_TOLERANCE:
+                break
+            if len(self.classes_) == 2:  # One intercept serves both.
+                log_ratios = np.diff(log_ratios)
+            self._set_intercept(self.intercept_ + log_ratios)
 
     def _deal(self, y: Array, weights: Floats | None, grouping: Grouping, *, width: int) -> Dealt:
         can_weight = has_fit_parameter(self._base, "sample_weight")
@@ -256,15 +255,16 @@ class MedianOfFitsClassifier(ClassifierMixin, _MedianOfFits):  # type: ignore[mi
         return self.estimator_.decision_function(X)
 
 
-class MedianPredictionRegressor(RegressorMixin, _OnGroups):  # type: ignore[misc]
+class MedianPredictionRegressor(RegressorMixin, OnGroups):  # type: ignore[misc]
     """Any regressor, fitted on groups, that predicts the median of their predictions.
 
     If `1/2 + g` of the group fits have risk at most `r`, this has risk at most `(1 + 1/(2g)) r`
-    (Hsu and Sabato, Lemma 34). It inherits the group fits' bias: on a right-skewed target its
-    predicted total is too low. It has `estimators_`, `failures_` and `n_groups_`.
+    (Hsu and Sabato, Lemma 34). It has `estimators_`, `failures_` and `n_groups_`.
 
     Args:
-        estimator: Any regressor that takes arrays; least squares by default.
+        estimator: Any regressor; least squares by default.
+        keep_total: Multiply the median by `scale_` if it is always positive, or else add `shift_`,
+            so that the predictions add up to the target. The lemma is for the median without them.
         n_jobs: Fits to run at once, as in joblib.
 
     Examples:
@@ -276,16 +276,21 @@ class MedianPredictionRegressor(RegressorMixin, _OnGroups):  # type: ignore[misc
         array([1.5])
     """
 
+    scale_ = 1.0
+    shift_ = 0.0
+
     def __init__(
         self,
         estimator: BaseEstimator | None = None,
         *,
+        keep_total: bool = True,
         n_groups: int | None = None,
         outliers: int = 0,
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
+        self.keep_total = keep_total
         self.n_groups = n_groups
         self.outliers = outliers
         self.n_jobs = n_jobs
@@ -304,23 +309,33 @@ class MedianPredictionRegressor(RegressorMixin, _OnGroups):  # type: ignore[misc
             RuntimeError: If half or more of the group fits fail. If all do, the first one's own
                 error is raised.
         """
-        X, y = conventions.validate(
-            self, X, y, y_numeric=True, ensure_all_finite=self._finite_rule()
-        )
+        X, y = self._validate(X, y, y_numeric=True, ensure_all_finite=self._finite_rule())
+        weights = conventions.checked_weights(sample_weight, len(y))
         grouping = conventions.grouping_of(self, "geometric-median")  # Any median needs the same.
-        self._fit_groups(X, y, sample_weight, grouping)
+        self._fit_groups(X, y, weights, grouping)
+        self.scale_ = 1.0
+        self.shift_ = 0.0
+        if self._keeps_total:
+            medians = self._medians(X)
+            lacking = totals.shortfall(y, medians, weights, self.outliers)
+            if medians.min() > 0 and y.min() >= 0:
+                self.scale_ = 1 + lacking.amount / lacking.mean_of(medians)
+            else:
+                self.shift_ = lacking.amount
         return self
 
     def predict(self, X: Any) -> Floats:
         """Predict with every group fit.
 
         Returns:
-            The median of their predictions for each row.
+            The median of their predictions for each row, adjusted if `keep_total` says so.
 
         Raises:
             NotFittedError: If `fit` has not been called.
             ValueError: If `X` has other columns than in `fit`, or values that `estimator` refuses.
             TypeError: If `X` is a Dask collection.
         """
-        X = self._validate_new(X)
+        return self._medians(self._validate_new(X)) * self.scale_ + self.shift_
+
+    def _medians(self, X: Matrix) -> Floats:
         return np.asarray(np.median([fit.predict(X) for fit in self.estimators_], axis=0))

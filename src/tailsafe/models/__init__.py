@@ -1,6 +1,6 @@
-"""Regression, covariance and principal components.
+"""Regression, generalised linear models, covariance and principal components.
 
-Each model has two kinds of method. Its `*_groups` file fits groups of rows and takes a median of
-the fits, as published. Its `*_refit` file is the default: use all the rows, and discount the few
-that would carry the fit.
+The published methods, in the `*_groups` files, fit groups of rows and take a median of the fits.
+The default uses all the rows, and discounts the few that would carry the fit: `discount` has its
+rules, `refit` its loop, and each `*_solver` file one way to solve with weights.
 """

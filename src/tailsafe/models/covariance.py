@@ -8,18 +8,16 @@ import numpy as np
 from tailsafe.base.blas import serial_blas
 from tailsafe.base.types import Floats
 from tailsafe.medians.rules import majority_radii
-from tailsafe.models import covariance_refit, discount
-from tailsafe.models.covariance_groups import group_moments, median_of_groups
-from tailsafe.models.grouping import Grouping, Method
-from tailsafe.models.results import Discounted
-from tailsafe.summaries.design import Rows
-from tailsafe.summaries.design_survey import count_differing, take_survey
+from tailsafe.models.covariance_groups import group_moments, median_of_groups, pooled_moments
+from tailsafe.models.covariance_weights import discount_rows, survey_rows
+from tailsafe.models.grouping import DIFFERING_PER_GROUP, USUAL_GROUPS, Grouping, Method
+from tailsafe.summaries.design import Discounted, Rows
+from tailsafe.summaries.design_survey import count_differing
 from tailsafe.summaries.gram import group_grams
 from tailsafe.summaries.sources import Source
 
 # Selection in the spectral norm makes sense even for groups with fewer rows than columns.
 _GROUP_UNKNOWNS = 3
-_ENOUGH_DIFFERING = 500  # Rows enough for the largest pilot.
 _THRESHOLD_RADII = 3
 
 
@@ -46,38 +44,30 @@ class CovarianceFit(NamedTuple):
 
 
 @serial_blas
-def fit_covariance(source: Source[Rows], grouping: Grouping, *, centred: bool) -> CovarianceFit:
-    """`centred` says that the mean is known to be 0."""
+def fit_covariance(
+    source: Source[Rows], grouping: Grouping, *, width: int, centred: bool, needs_groups: bool
+) -> CovarianceFit:
+    """`centred` says that the mean is 0. The default makes groups only if it `needs_groups`."""
     source = source.positioned()
-    survey = take_survey(source)
-    width = survey.sample.shape[1]
-    shift = np.zeros(width) if centred else survey.centre
-    wanted_budget = covariance_refit.wanted_budget(width, grouping.outliers)
-    per_discount = covariance_refit.TAIL_FACTOR * discount.DIFFERING_PER_DISCOUNT
-    enough = max(per_discount * wanted_budget, _ENOUGH_DIFFERING)
-    n_differing = count_differing(source, shift, math.ceil(enough))
-    if grouping.is_refit:
-        n_groups = covariance_refit.count_groups(grouping, survey.n, width, n_differing)
-    else:
+    survey = survey_rows(source, width)
+    shift = np.zeros(width) if centred else survey.features.centre
+    n_groups = 1
+    if needs_groups or not grouping.is_refit:
         n_groups = grouping.count(
-            survey.n, unknowns=_GROUP_UNKNOWNS, n_differing=n_differing, strict=True
+            survey.n,
+            unknowns=_GROUP_UNKNOWNS,
+            n_differing=count_differing(source, survey, DIFFERING_PER_GROUP * USUAL_GROUPS),
+            strict=not grouping.is_refit,
         )
-    grams = group_grams(source, shift, n_groups=n_groups, seed=grouping.seed)
-    groups = group_moments(grams, centred=centred)
-
+    discounted = Discounted()
     if grouping.is_refit:
-        moments, discounted = covariance_refit.refit_covariance(
-            source,
-            shift,
-            survey=survey,
-            groups=groups,
-            budget=covariance_refit.budget(width, grouping.outliers, n_differing),
-            outliers=grouping.outliers,
-            centred=centred,
-        )
+        discounted = discount_rows(source, survey, grouping.outliers)
+    grams = group_grams(source, shift, n_groups=n_groups, seed=grouping.seed, lighter=discounted)
+    groups = group_moments(grams, centred=centred)
+    if grouping.is_refit:
+        moments = pooled_moments(grams, centred=centred)
     else:
         moments = median_of_groups(groups, grouping.method)
-        discounted = Discounted()
     return CovarianceFit(
         location=moments.mean + shift,
         covariance=moments.covariance,

@@ -18,9 +18,8 @@ class Moments(NamedTuple):
 
 
 class GroupMoments(NamedTuple):
-    """Each group's Gram matrix, mean and covariance, and whether it escaped overflow."""
+    """Each group's mean and covariance, and whether it escaped overflow."""
 
-    grams: Floats
     means: Floats
     covariances: Floats
     usable: Bools
@@ -41,7 +40,14 @@ def group_moments(grams: Floats, *, centred: bool) -> GroupMoments:
         means = grams[:, 0, 1:] / counts[:, None]
     covariances = second_moments - means[:, :, None] * means[:, None, :]
     usable = np.asarray(np.isfinite(covariances).all(axis=(1, 2)))
-    return GroupMoments(grams=grams, means=means, covariances=covariances, usable=usable)
+    return GroupMoments(means=means, covariances=covariances, usable=usable)
+
+
+def pooled_moments(grams: Floats, *, centred: bool) -> Moments:
+    whole = group_moments(grams.sum(axis=0, keepdims=True), centred=centred)
+    if not whole.usable.all():
+        raise InputError(TOO_LARGE)
+    return Moments(whole.means[0], whole.covariances[0])
 
 
 def median_of_groups(groups: GroupMoments, method: Method) -> Moments:

@@ -1,86 +1,148 @@
-"""Weights that stop a few rows from carrying a fit. Everything here is tuned by simulation.
+"""The rules that stop a few rows from carrying a fit, with all their tuned constants.
 
-A fit's budget is roughly how many rows it may discount. A root weight is the square root of a
-weight, which is what multiplies a row.
+Garbage, which lies far beyond the trend of the tail, is dropped. A real tail is clipped, as gently
+as a mean's is. A fit's budget is the most rows that it may clip. The name in brackets is the
+section of `make study` that checks a constant.
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from tailsafe.base.types import Floats
+from tailsafe.intervals import tuned
+from tailsafe.kernels.discount import level_of_sizes
+from tailsafe.kernels.vectors import length
 
-SURPRISE = math.log(100)  # The defaults are tuned for the error's 99% quantile.
-DIFFERING_PER_DISCOUNT = 4  # Keeps the few informative rows of mostly tied data from being clipped.
-NEGLIGIBLE = 0.03  # A fit that interpolates ignores weights, so a smaller root weight becomes 0.
-ROUNDING = 1e-7  # Residuals this small, against the target's spread, are rounding.
 LARGEST_SIZE = 1e300  # Stands in for a size that overflowed.
-_WILD_ROW = 10.0  # Times the 90% quantile of the rows' norms.
-_GUARD = 3.0  # In pilot radii. The pilot's error bound then holds with 25 in place of 9.
-_MOST_HALVINGS = 1100  # A wild fit may be 1e300 radii away.
-_BISECTIONS = 20
+ROUNDING = 1e-7  # Residuals this small, against the target's spread, are rounding.
+
+# The budget is the number of unknowns plus this, which suits the error's 99% quantile. (regression)
+SURPRISE = math.log(100)
+# The few rows of a mostly tied target carry all that it says. (totals)
+DIFFERING_PER_CLIPPED = 4
+# The total is clipped like a mean at 95%, and less if few rows make it up. (totals)
+TOTAL_BUDGET = tuned.clip_budget(0.05)
+_DIFFERING_PER_CLIPPED_IN_TOTAL = 100
+# In root mean squares. Normal data stay within this, however few they are. (regression)
+ORDINARY = 5.0
+# A row may hold this share of the variance of any contrast. (categories)
+LARGEST_SHARE = 0.4
+
+# The tail's trend is read from four times as many rows as may be garbage, and at least 32. It is
+# followed out to the size that a real tail passes in one sample of 100. (real_regression)
+_TREND_ROWS_PER_GARBAGE = 4
+_FEWEST_TREND_ROWS = 32
+_SAMPLES_PER_FALSE_GARBAGE = 100
+# The tail counts as no thinner than a Pareto one with 1 over this as its index, and no value is
+# real beyond e to this power times the trend's start. (wild_rows)
+_THINNEST_TAIL = 0.3
+_FURTHEST_LOG_RATIO = 9.0
+# Where most of those rows share one target, as with price tiers, they show no trend. (totals)
+_THINNEST_TIED_TAIL = 0.5
+# Past the cut a weight falls with this power of the size, and is 0 from twice the cut. (wild_rows)
+_GARBAGE_POWER = 4
+_NEGLIGIBLE = 0.06
+
+_MOST_SHARE_ROUNDS = 30
+_SETTLED = 0.02  # The relative change in every weight at which an iteration stops.
 
 
-class RootWeights(NamedTuple):
-    """The intercept's are milder than the slopes', which keeps the predicted total right."""
-
-    slopes: Floats
-    intercept: Floats
+def budget_for(unknowns: float, n_differing: int) -> float:
+    """Just above 1 at the least, where it clips only a row that outweighs all the others."""
+    return max(1.01, min(unknowns + SURPRISE, n_differing / DIFFERING_PER_CLIPPED))
 
 
-def discount_budget(wanted: float, n_differing: int) -> float:
-    """The budget wanted, as far as the rows that are not tied can afford it."""
-    return max(1.0, min(wanted, n_differing / DIFFERING_PER_DISCOUNT))
+def total_budget_for(n_differing: int) -> float:
+    return min(TOTAL_BUDGET, 1 + n_differing / _DIFFERING_PER_CLIPPED_IN_TOTAL)
 
 
-def root_weights(sizes: Floats, limit: float, garbage: float = math.inf) -> Floats:
-    """Square roots of `min(1, limit**2 / size**2)`. A row's pull falls as it grows wilder."""
-    roots = np.ones(len(sizes))
-    over = sizes > limit
-    roots[over] = limit / sizes[over]
-    roots[sizes >= garbage] = 0.0
-    return roots
+def enough_differing(unknowns: float) -> int:
+    """More rows that are not tied would change nothing."""
+    return max(trend_rows(unknowns + SURPRISE), _DIFFERING_PER_CLIPPED_IN_TOTAL)
 
 
-def drop_discounted(root_weights: Floats) -> Floats:
-    """Root weights of 0 or 1, for a first fit.
+def trend_rows(budget: float) -> int:
+    """How many of the largest rows the rules look at."""
+    return max(_TREND_ROWS_PER_GARBAGE * math.ceil(budget), _FEWEST_TREND_ROWS)
 
-    With any weight at all, a far-out row could bend that fit toward itself and look innocent.
+
+def are_settled(weights: Floats, previous: Floats) -> bool:
+    return bool((np.abs(weights - previous) <= _SETTLED * weights).all())
+
+
+def outlier_weights(sizes: Floats, *, rest: float, n: int, outliers: int) -> Floats:
+    """0 for those of the `outliers` largest that are far from ordinary, and 1 for the others."""
+    weights = np.ones(len(sizes))
+    if outliers == 0:
+        return weights
+    falling = np.argsort(-sizes, kind="stable")
+    others = math.hypot(rest, length(sizes[falling[outliers:]]))
+    largest = falling[:outliers]
+    weights[largest] = sizes[largest] <= ORDINARY * others / math.sqrt(max(n - outliers, 1))
+    return weights
+
+
+def garbage_weights(
+    sizes: Floats, *, budget: float, n_differing: int, rounding: float, targets: Floats | None
+) -> Floats | None:
+    """1 within the tail's trend, and falling fast beyond it. None if there is no trend to read."""
+    most_garbage = math.ceil(budget)
+    count = min(trend_rows(budget), n_differing, len(sizes) - 1)
+    if count <= most_garbage:
+        return None
+    largest = np.argpartition(-sizes, count)[: count + 1]
+    largest = largest[np.argsort(-sizes[largest], kind="stable")]
+    falling = sizes[largest]
+    if falling[count] <= rounding:
+        return None
+
+    # Hill's estimate of 1 over the tail index, with the rows that may be garbage moved in.
+    log_excesses = np.log(np.minimum(falling[:count], falling[most_garbage]) / falling[count])
+    heaviness = log_excesses.sum() / (count - most_garbage)
+    is_tied = targets is not None and _is_mostly_one_value(targets[largest[most_garbage:]])
+    heaviness = max(heaviness, _THINNEST_TIED_TAIL if is_tied else _THINNEST_TAIL)
+    log_ratio = heaviness * math.log(_SAMPLES_PER_FALSE_GARBAGE * most_garbage)
+    cut = float(falling[most_garbage]) * math.exp(min(log_ratio, _FURTHEST_LOG_RATIO))
+    weights = clip_weights(sizes, cut) ** _GARBAGE_POWER
+    weights[weights < _NEGLIGIBLE] = 0.0
+    return weights
+
+
+def _is_mostly_one_value(values: Floats) -> bool:
+    middle = np.sort(values)[len(values) // 2]
+    return 2 * int(np.count_nonzero(values == middle)) > len(values)
+
+
+def clip_level(sizes: Floats, *, rest: float, n: int, budget: float) -> float:
+    """The size to clip to, where `rest` is the norm of the sizes of any other rows."""
+    level = level_of_sizes(np.sort(sizes), rest, budget)
+    # The level is the clipped sizes' root mean square times `sqrt(n / budget)`.
+    return level * max(1.0, ORDINARY * math.sqrt(budget / n))
+
+
+def clip_weights(sizes: Floats, level: float) -> Floats:
+    """The weights that bring the sizes down to the level."""
+    weights = np.ones(len(sizes))
+    is_over = sizes > level
+    weights[is_over] = level / sizes[is_over]
+    return weights
+
+
+def share_weights(overlaps: Floats, least_weights: Floats) -> Floats:
+    """The weights, from the least up to 1, at which no row holds too much of a contrast's variance.
+
+    This is Krasker and Welsch's bound. `overlaps[i, j]` is `s_i' M^-1 s_j`, where `s_i` is the
+    score vector of row `i` at its least weight, and `M` is the sum of `s s'` over all other rows.
     """
-    return np.floor(root_weights)
-
-
-def excess_norms(squared_norms: Floats) -> Floats:
-    """A stand-in for the root of leverage: 1, except for rows far larger than the others."""
-    norms = np.sqrt(np.fmin(np.abs(squared_norms), LARGEST_SIZE))
-    if not norms.any():
-        return np.ones(len(norms))
-    largest_usual = _WILD_ROW * np.quantile(norms[norms > 0], 0.9, method="lower")
-    return np.asarray(np.maximum(norms / largest_usual, 1.0))
-
-
-def guarded(
-    fit: Floats, pilot: Floats, pilot_radius: float, radius: Callable[[Floats], float]
-) -> Floats:
-    """The fit, moved toward the pilot until a majority of the groups are near it."""
-
-    def is_near(point: Floats) -> bool:
-        return radius(point) <= _GUARD * pilot_radius
-
-    if is_near(fit):
-        return fit
-    far = fit
-    for _ in range(_MOST_HALVINGS):
-        near = pilot + (far - pilot) / 2
-        if is_near(near):
+    identity = np.eye(len(overlaps))
+    weights = least_weights
+    for _ in range(_MOST_SHARE_ROUNDS):
+        gains = weights / least_weights
+        others_shares = np.linalg.inv(identity + overlaps * gains * gains[:, None]).diagonal()
+        shares = np.maximum(1 - others_shares, np.finfo(float).eps)
+        previous = weights
+        weights = np.clip(weights * np.sqrt(LARGEST_SHARE / shares), least_weights, 1.0)
+        if are_settled(weights, previous):
             break
-        far = near
-    for _ in range(_BISECTIONS):
-        middle = (near + far) / 2
-        if is_near(middle):
-            near = middle
-        else:
-            far = middle
-    return near
+    return weights

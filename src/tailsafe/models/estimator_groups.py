@@ -6,12 +6,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from tailsafe.base.types import Array, Floats, Ints
-from tailsafe.models.grouping import DIFFERING_PER_GROUP, FEWEST_GROUPS, Grouping, count_off_median
+from tailsafe.models.grouping import DIFFERING_PER_GROUP, FEWEST_GROUPS, Grouping, off_median
 from tailsafe.models.shares import prediction_coordinates, selection_shares, trimmed_median_shares
-from tailsafe.summaries.design import Matrix
 
 _MOST_UNKNOWNS = 30  # A model with more columns is taken to be regularised.
 _JUDGES = 20_000  # Rows at which the group fits are compared.
+_EVENTS_PER_UNKNOWN = 10  # In each group: the usual rule for a model of rare events.
 _RAREST_PER_GROUP = 5  # Fewer rows of a class than this, and a group's classes tend to separate.
 
 
@@ -27,10 +27,21 @@ def used_rows(n: int, weights: Floats | None) -> Ints:
     return np.arange(n) if weights is None else np.flatnonzero(weights)
 
 
-def deal_rows(y: Array, weights: Floats | None, grouping: Grouping, *, width: int) -> Dealt:
+def deal_rows(
+    y: Array, weights: Floats | None, grouping: Grouping, *, width: int, shares_events: bool
+) -> Dealt:
+    """If `shares_events` and the target is mostly tied, each group gets enough of the rest."""
     used = used_rows(len(y), weights)
-    n_groups = _count_groups(grouping, len(used), width, count_off_median(y[used]))
-    return Dealt(grouping.deal(used, n_groups), weights)
+    is_event = off_median(y[used])
+    n_events = int(is_event.sum())
+    if not shares_events or 2 * n_events >= len(used):
+        n_groups = _count_groups(grouping, len(used), width, n_events)
+        return Dealt(grouping.deal(used, n_groups), weights)
+    events_per_group = _EVENTS_PER_UNKNOWN * min(width + 1, _MOST_UNKNOWNS)
+    affordable = max(n_events // events_per_group, min(n_events, FEWEST_GROUPS))
+    n_groups = _count_groups(grouping, len(used), width, DIFFERING_PER_GROUP * affordable)
+    events_first = np.concatenate([used[is_event], used[~is_event]])
+    return Dealt([np.sort(rows) for rows in grouping.deal(events_first, n_groups)], weights)
 
 
 def deal_classes(
@@ -63,16 +74,13 @@ def _count_groups(grouping: Grouping, n: int, width: int, n_differing: int) -> i
     return grouping.count(n, unknowns=unknowns, n_differing=n_differing, strict=strict)
 
 
-def linear_shares(
-    X: Matrix, coefs: Floats, intercepts: Floats, *, method: str, n_failed: int
-) -> Floats:
-    """Each fit's share in the answer, judged by its linear predictions."""
-    step = X.shape[0] // _JUDGES + 1
-    judges = X[::step]
-    predictions = [
-        np.ravel(judges @ coef.T + intercept)
-        for coef, intercept in zip(coefs, intercepts, strict=True)
-    ]
+def judging_rows(n: int) -> Ints:
+    """The rows at which the group fits are compared."""
+    return np.arange(0, n, n // _JUDGES + 1)
+
+
+def linear_shares(predictions: list[Floats], *, method: str, n_failed: int) -> Floats:
+    """Each fit's share in the answer, judged by its predictions."""
     coordinates = prediction_coordinates(np.array(predictions))
     if method == "select":
         return selection_shares(cdist(coordinates, coordinates), absent=n_failed)

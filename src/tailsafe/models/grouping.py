@@ -7,7 +7,7 @@ import numpy as np
 
 from tailsafe.base import checks
 from tailsafe.base.errors import InputError
-from tailsafe.base.types import Array, Ints
+from tailsafe.base.types import Array, Bools, Ints
 from tailsafe.kernels import dealing
 
 Method: TypeAlias = Literal["refit", "geometric-median", "select"]
@@ -75,8 +75,8 @@ class Grouping:
         return [positions[hand] for hand in hands]
 
 
-def count_off_median(y: Array) -> int:
-    return int(np.count_nonzero(y != np.quantile(y, 0.5, method="lower")))
+def off_median(y: Array) -> Bools:
+    return np.asarray(y != np.quantile(y, 0.5, method="lower"))
 
 
 def _usual_count(n: int, unknowns: float, n_differing: int) -> int:

@@ -7,22 +7,27 @@ from scipy.linalg import lapack
 
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
-from tailsafe.summaries.gram import TOO_LARGE
+from tailsafe.summaries.gram import TOO_LARGE, reciprocal_condition, root_of_rows
 
 _JITTER = 1e-12  # On a unit diagonal: gives a singular group nearly its minimum-norm fit.
 # Limits on the condition number of the rows.
-_GRAM_CONDITION = 1e4  # Its square is the error in a root found from their Gram matrix.
 _INVERSE_CONDITION = 1e6  # Up to this, inverting the root is as good as an SVD.
 _RANK_CONDITION = 1e12  # Directions weaker than this are rounding, as in a duplicated column.
 _ZERO_ENTRY = 1e-10  # A smaller entry of a unit vector is rounding.
 
 
 class Solved(NamedTuple):
-    """Coefficients; a `whitener` whose square is the inverse Gram matrix; the rows' condition."""
+    """A least-squares fit.
+
+    Attributes:
+        coef: The coefficients.
+        whitener: Times its own transpose, it is an inverse of the Gram matrix.
+        null_space: Columns along which no prediction changes.
+    """
 
     coef: Floats
     whitener: Floats
-    condition: float
+    null_space: Floats
 
 
 def residual_contrast(coef: Floats) -> Floats:
@@ -53,34 +58,6 @@ def group_fits(moments: Floats) -> Floats:
     return fits
 
 
-def root_of_gram(gram: Floats) -> Floats | None:
-    """An upper triangular `R` with `R.T @ R == gram`, or None if it would not be accurate."""
-    scales = np.sqrt(np.abs(gram.diagonal()))
-    used = scales > 0  # A constant column is all zeros, exactly.
-    if used.all():
-        return _accurate_cholesky(gram, scales)
-    root = np.zeros_like(gram)
-    if used.any():
-        block = np.ix_(used, used)
-        block_root = _accurate_cholesky(gram[block], scales[used])
-        if block_root is None:
-            return None
-        root[block] = block_root
-    return root
-
-
-def _accurate_cholesky(gram: Floats, scales: Floats) -> Floats | None:
-    root, failed = lapack.dpotrf(gram / scales / scales[:, None], clean=True)
-    if not failed and _reciprocal_condition(root) > 1 / _GRAM_CONDITION:
-        return np.asarray(root * scales)
-    return None
-
-
-def _reciprocal_condition(triangle: Floats) -> float:
-    reciprocal, _ = lapack.dtrcon(triangle)
-    return float(reciprocal)
-
-
 def solve(root: Floats, *, has_intercept: bool) -> Solved:
     """The least-squares fit whose slopes have the least norm, from the rows' triangular root."""
     features = root[:-1, :-1]
@@ -88,11 +65,11 @@ def solve(root: Floats, *, has_intercept: bool) -> Solved:
     scales = np.abs(features).max(axis=0)
     scales[scales == 0] = 1.0
     scaled = features / scales
-    reciprocal = _reciprocal_condition(scaled)
+    reciprocal = reciprocal_condition(scaled)
     if reciprocal > 1 / _INVERSE_CONDITION:
         inverse, _ = lapack.dtrtri(scaled)
         whitener = inverse / scales[:, None]
-        return Solved(whitener @ target, whitener, condition=1 / reciprocal)
+        return Solved(whitener @ target, whitener, null_space=np.empty((len(target), 0)))
 
     if not np.isfinite(scaled).all():
         raise InputError(TOO_LARGE)
@@ -100,11 +77,18 @@ def solve(root: Floats, *, has_intercept: bool) -> Solved:
     rank = np.count_nonzero(singular_values * _RANK_CONDITION > singular_values[0])
     whitener = right[:rank].T / singular_values[:rank] / scales[:, None]
     coef = whitener @ (target @ left[:, :rank])
+    null_space = np.where(np.abs(right[rank:]) > _ZERO_ENTRY, right[rank:], 0.0).T
+    null_space /= scales[:, None]
     if rank < len(coef):
-        null_rows = np.where(np.abs(right[rank:]) > _ZERO_ENTRY, right[rank:], 0.0)
-        coef = _with_least_slopes(coef, null_rows.T / scales[:, None], has_intercept)
-    condition = singular_values[0] / singular_values[rank - 1] if rank else 1.0
-    return Solved(coef, whitener, condition)
+        coef = _with_least_slopes(coef, null_space, has_intercept)
+    return Solved(coef, whitener, null_space)
+
+
+def overlaps(chosen: Floats, *blocks: Floats) -> Floats:
+    """`chosen @ inverse(M) @ chosen.T`, where `M` is the Gram matrix of the blocks' rows."""
+    root = np.pad(root_of_rows(*blocks), (0, 1))  # With a target of zeros.
+    whitened = chosen @ solve(root, has_intercept=False).whitener
+    return np.asarray(whitened @ whitened.T)
 
 
 def _with_least_slopes(coef: Floats, null_space: Floats, has_intercept: bool) -> Floats:

@@ -7,11 +7,16 @@ import numpy as np
 
 from tailsafe.base.types import Floats
 from tailsafe.models.covariance import fit_covariance
+from tailsafe.models.covariance_weights import discount_in_memory
 from tailsafe.models.grouping import Grouping
-from tailsafe.models.results import Discounted
+from tailsafe.models.least_squares import diagonal_scales
 from tailsafe.models.row_span import RowSpan
-from tailsafe.summaries.design import Rows, in_memory
+from tailsafe.summaries.design import Discounted, Rows, in_memory
 from tailsafe.summaries.sources import Source
+
+# Of the smallest eigenvalue to the largest.
+_ACCURATE_RATIO = 1e-8
+_ROUNDING_RATIO = 1e-13
 
 
 class Spectrum(NamedTuple):
@@ -50,13 +55,12 @@ class Spectrum(NamedTuple):
         return float(unexplained / max(rank - count, 1))
 
 
-def tall_spectrum(source: Source[Rows], grouping: Grouping) -> Spectrum:
-    fit = fit_covariance(source, grouping, centred=False)
-    rising_variances, rising_axes = np.linalg.eigh(fit.covariance)
-    axes = rising_axes[:, ::-1]
+def tall_spectrum(source: Source[Rows], grouping: Grouping, *, width: int) -> Spectrum:
+    fit = fit_covariance(source, grouping, width=width, centred=False, needs_groups=False)
+    variances, axes = _falling_eigenpairs(fit.covariance)
     return Spectrum(
         mean=fit.location,
-        variances=rising_variances[::-1],
+        variances=variances,
         axes=lambda count: axes[:, :count],
         total_variance=float(fit.covariance.trace()),
         n=fit.n,
@@ -65,10 +69,44 @@ def tall_spectrum(source: Source[Rows], grouping: Grouping) -> Spectrum:
     )
 
 
+def _falling_eigenpairs(covariance: Floats) -> tuple[Floats, Floats]:
+    """Variances that are only rounding become 0, and small real ones keep their digits."""
+    variances, axes = np.linalg.eigh(covariance)
+    if variances[0] > _ACCURATE_RATIO * variances[-1]:
+        return variances[::-1], axes[:, ::-1]
+    # A root made from the correlations has half the range, whatever the columns' units.
+    scales = diagonal_scales(covariance)
+    strengths, directions = np.linalg.eigh(covariance / scales / scales[:, None])
+    is_real = strengths > _ROUNDING_RATIO * strengths[-1]
+    root = scales[:, None] * directions * np.sqrt(np.where(is_real, strengths, 0.0))
+    axes, singular_values, _ = np.linalg.svd(root)
+    singular_values[is_real.sum() :] = 0.0
+    return singular_values**2, axes
+
+
 def wide_spectrum(X: Floats, grouping: Grouping) -> Spectrum:
     """For fewer rows than columns, where the rows' own span is the smaller space."""
     span = RowSpan(X)
-    within = tall_spectrum(in_memory(Rows.of(span.coordinates)), grouping)
+    if grouping.is_refit:
+        within = _weighted_spectrum(span.coordinates, discount_in_memory(X, grouping.outliers))
+    else:
+        within = tall_spectrum(in_memory(Rows.of(span.coordinates)), grouping, width=len(X))
     return within._replace(
         mean=span.point(within.mean), axes=lambda count: span.directions(within.axes(count))
+    )
+
+
+def _weighted_spectrum(X: Floats, discounted: Discounted) -> Spectrum:
+    weights = discounted.spread_over(len(X))
+    kept = weights > 0  # A dropped row's square may be infinite.
+    covariance = np.atleast_2d(np.cov(X[kept].T, ddof=0, aweights=weights[kept]))
+    variances, axes = _falling_eigenpairs(covariance)
+    return Spectrum(
+        mean=np.average(X, axis=0, weights=weights),
+        variances=variances,
+        axes=lambda count: axes[:, :count],
+        total_variance=float(covariance.trace()),
+        n=len(X),
+        n_groups=1,
+        discounted=discounted,
     )

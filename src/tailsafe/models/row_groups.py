@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from tailsafe.base.types import Floats, Ints
-from tailsafe.models.grouping import Grouping, count_off_median
+from tailsafe.models.grouping import Grouping, off_median
 from tailsafe.models.results import LinearFit
 from tailsafe.models.row_model import RowModel
 from tailsafe.models.shares import median_shares, prediction_coordinates, selection_shares
@@ -15,8 +15,9 @@ def median_of_row_fits(rows: Rows, model: RowModel, grouping: Grouping) -> Linea
     """Fit each group, then select one fit or take their geometric median."""
     weights = rows.weights_or_ones()
     used = np.flatnonzero(weights)
+    n_differing = int(off_median(rows.y[used]).sum())
     n_groups = grouping.count(
-        len(used), unknowns=model.unknowns, n_differing=count_off_median(rows.y[used]), strict=True
+        len(used), unknowns=model.unknowns, n_differing=n_differing, strict=True
     )
     groups = grouping.deal(used, n_groups)
     fits = [

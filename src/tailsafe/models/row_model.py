@@ -2,13 +2,40 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
 
 from tailsafe.base.types import Floats, Ints
 from tailsafe.summaries.design import Matrix, Rows
 
 # From X, y, any weights, and those rows' share of all the weight, to slopes and an intercept.
 Solver: TypeAlias = Callable[[Matrix, Floats, Floats | None, float], tuple[Floats, float]]
+
+_TOLERANCE = 1e-8  # Of the iterative solvers, so that sparse rows give the fit of dense ones.
+
+
+def ridge_solver(penalty: float, *, has_intercept: bool, is_positive: bool = False) -> Solver:
+    """scikit-learn's least squares, with a penalty on the squared slopes."""
+
+    def solve(X: Matrix, y: Floats, weights: Floats | None, share: float) -> tuple[Floats, float]:
+        from sklearn import linear_model
+
+        options = {"fit_intercept": has_intercept, "positive": is_positive}
+        if penalty:
+            estimator = linear_model.Ridge(penalty * share, tol=_TOLERANCE, **options)
+        else:
+            estimator = linear_model.LinearRegression(**options)
+        return slopes_and_intercept(estimator, X, y, weights)
+
+    return solve
+
+
+def slopes_and_intercept(
+    estimator: Any, X: Matrix, y: Floats, weights: Floats | None
+) -> tuple[Floats, float]:
+    estimator.fit(X.astype(np.float64, copy=False), y.astype(np.float64), sample_weight=weights)
+    return estimator.coef_.copy(), float(estimator.intercept_)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,8 @@
-"""A regression on the columns of a table, beside ordinary least squares."""
+"""A regression on the columns of a table that is read in parts, beside ordinary least squares."""
 
 import operator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,21 +13,30 @@ from tailsafe.base.errors import InputError
 from tailsafe.base.notes import Note
 from tailsafe.base.types import Floats, Ints
 from tailsafe.models import least_squares
+from tailsafe.models.fitting import fit_in_passes
 from tailsafe.models.grouping import Grouping
-from tailsafe.models.results import LinearFit
-from tailsafe.models.tall_model import TallModel, unshifted_intercept
-from tailsafe.models.tall_regression import fit_tall
+from tailsafe.models.linear_model import LinearModel, unshifted
+from tailsafe.models.results import LinearFit, collinearity_notes
 from tailsafe.summaries import gram
 from tailsafe.summaries.design import Rows
 from tailsafe.summaries.design_survey import take_survey
 from tailsafe.summaries.sources import Source
 
 MOST_LEVELS = 200  # A text column with more is an id or free text, and no category.
+_SAMPLE_SIZE = 64  # Rows enough for a rough median.
 _MISSING = -1  # The code of a row with no level.
 
 
+def require_few_levels(name: str, levels: Sequence[object]) -> None:
+    if len(levels) > MOST_LEVELS:
+        raise InputError(
+            f"column {name!r} holds {len(levels):,} different texts, such as "
+            f"{levels[0]!r}, and a category may have at most {MOST_LEVELS}"
+        )
+
+
 @dataclass(frozen=True)
-class Formula:
+class Features:
     """The target and the features. A feature with `levels` is a category, relative to its first."""
 
     target: str
@@ -35,11 +45,7 @@ class Formula:
 
     def __post_init__(self) -> None:
         for name, levels in self.levels.items():
-            if len(levels) > MOST_LEVELS:
-                raise InputError(
-                    f"column {name!r} holds {len(levels):,} different texts, such as "
-                    f"{levels[0]!r}, and a category may have at most {MOST_LEVELS}"
-                )
+            require_few_levels(name, levels)
 
     @property
     def terms(self) -> list[str]:
@@ -72,6 +78,26 @@ class Formula:
         X[~complete] = 0.0
         return Rows(X, y=np.where(complete, y, 0.0), weights=complete.astype(float))
 
+    def seen_in(self, tables: Source[pa.Table]) -> "Features":
+        """Without the levels that no complete row has, which a baseline must not be."""
+        if not self.levels:
+            return self
+        counts = tables.reduce(lambda table, _: self._level_counts(table), operator.add)
+        is_seen = iter(counts > 0)
+        levels = {
+            name: [level for level in own_levels if next(is_seen)]
+            for name, own_levels in self.levels.items()
+        }
+        return replace(self, levels=levels)
+
+    def _level_counts(self, table: pa.Table) -> Ints:
+        is_complete = self.rows(table).weights > 0
+        counts = [
+            np.bincount(self._codes(table, name)[is_complete], minlength=len(levels))
+            for name, levels in self.levels.items()
+        ]
+        return np.concatenate(counts)
+
     def _terms_of(self, name: str) -> list[str]:
         if name in self.levels:
             return [f"{name}={level}" for level in self.levels[name][1:]]
@@ -83,36 +109,38 @@ class Formula:
         return codes
 
 
-class Regression(NamedTuple):
+class TableFit(NamedTuple):
     """The fit, and least squares' intercept and slopes, over the `n` complete rows."""
 
     fit: LinearFit
+    terms: list[str]
     ordinary: Floats
     n: int
     missing: int
+    notes: list[Note]
 
 
-def regress(
-    tables: Source[pa.Table], formula: Formula, grouping: Grouping, ridge: float
-) -> Regression:
-    source = tables.map(formula.rows)
+def regress_table(
+    tables: Source[pa.Table], features: Features, grouping: Grouping, ridge: float
+) -> TableFit:
+    features = features.seen_in(tables)
+    source = tables.map(features.rows)
     n, missing = source.reduce(lambda rows, _: _complete_and_missing(rows), operator.add)
-    n_coefficients = len(formula.terms) + 1
-    if n <= n_coefficients:
-        raise InputError(f"{n_coefficients} coefficients need more than {n:,} complete rows")
-    fit = fit_tall(source, TallModel(has_intercept=True, ridge=ridge), grouping)
-    return Regression(fit, ordinary=_ordinary_fit(source), n=int(n), missing=int(missing))
+    terms = ["(intercept)", *features.terms]
+    if n <= len(terms):
+        raise InputError(f"{len(terms)} coefficients need more than {n:,} complete rows")
+    model = LinearModel(has_intercept=True, ridge=ridge)
+    fit = fit_in_passes(source, model, grouping, width=len(features.terms))
+
+    survey = take_survey(source, _SAMPLE_SIZE)
+    shift = np.append(survey.features.centre, survey.target.centre)
+    with np.errstate(all="ignore"):
+        ordinary = least_squares.solve(gram.root_of_source(source, shift), has_intercept=True)
+        ordinary_coef = unshifted(ordinary.coef, shift)
+    notes = features.notes() + collinearity_notes(ordinary.null_space, terms)
+    return TableFit(fit, terms, ordinary_coef, n=int(n), missing=int(missing), notes=notes)
 
 
 def _complete_and_missing(rows: Rows) -> Ints:
     n_complete = np.count_nonzero(rows.weights)
     return np.array([n_complete, len(rows) - n_complete])
-
-
-@np.errstate(all="ignore")
-def _ordinary_fit(source: Source[Rows]) -> Floats:
-    shift = take_survey(source).centre
-    root = gram.accurate_root(source, shift)
-    coef = least_squares.solve(root, has_intercept=True).coef
-    coef[0] = unshifted_intercept(coef, shift)
-    return coef

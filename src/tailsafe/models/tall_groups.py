@@ -4,19 +4,48 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tailsafe.base.blas import serial_blas
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
-from tailsafe.medians.rules import choose, majority_radii
+from tailsafe.medians.rules import choose
 from tailsafe.models import least_squares
+from tailsafe.models.grouping import DIFFERING_PER_GROUP, USUAL_GROUPS, Grouping
+from tailsafe.models.linear_model import LinearModel, unshifted
+from tailsafe.models.results import LinearFit
 from tailsafe.models.shares import median_shares
-from tailsafe.models.tall_model import TallModel
-from tailsafe.summaries.gram import TOO_LARGE
+from tailsafe.summaries.design import Rows
+from tailsafe.summaries.design_survey import count_differing, take_survey
+from tailsafe.summaries.gram import TOO_LARGE, group_grams
+from tailsafe.summaries.sources import Source
+
+_ROUNDING = 1e-9  # One group lies exactly at the radius.
+_SAMPLE_SIZE = 64  # Rows enough for a rough median.
+
+
+@serial_blas
+def median_of_tall_fits(source: Source[Rows], model: LinearModel, grouping: Grouping) -> LinearFit:
+    """Fit each group, then select one fit or take their geometric median."""
+    source = source.positioned()
+    survey = take_survey(source, _SAMPLE_SIZE)
+    shift = np.append(survey.features.centre, survey.target.centre)
+    if not model.has_intercept:
+        shift[:] = 0.0
+    n_groups = grouping.count(
+        survey.n,
+        unknowns=len(shift) - model.first_column,
+        n_differing=count_differing(source, survey, DIFFERING_PER_GROUP * USUAL_GROUPS),
+        strict=True,
+    )
+    groups = _solve_groups(group_grams(source, shift, n_groups=n_groups, seed=grouping.seed), model)
+    coef = groups.selected_fit if grouping.method == "select" else groups.geometric_median()
+    if not model.has_intercept:
+        return LinearFit(coef=coef, intercept=0.0, n_groups=n_groups)
+    return LinearFit(coef=coef[1:], intercept=float(unshifted(coef, shift)[0]), n_groups=n_groups)
 
 
 class GroupFits(NamedTuple):
-    """Each group's Gram matrix, norm and fit, and the radius around that fit of a majority."""
+    """Each group's norm and fit, and the radius around that fit of a majority."""
 
-    grams: Floats
     norms: Floats
     fits: Floats
     radii: Floats
@@ -34,14 +63,11 @@ class GroupFits(NamedTuple):
     def selected_radius(self) -> float:
         return float(self.radii.min())
 
-    def radius_around(self, coef: Floats) -> float:
-        """The distance from any coefficients that holds a majority of the fits."""
-        return float(majority_radii(_distances(coef[None], self.fits, self.norms))[0])
-
     def geometric_median(self) -> Floats:
         """In the mean norm of the groups near the selected one, which no wild row has stretched."""
         [distances] = _distances(self.selected_fit[None], self.fits, self.norms)
-        norm = self.norms[distances <= self.selected_radius].mean(axis=0)
+        is_near = distances <= self.selected_radius * (1 + _ROUNDING)
+        norm = self.norms[is_near].mean(axis=0)
         scales = least_squares.diagonal_scales(norm)
         eigenvalues, axes = np.linalg.eigh(norm / scales / scales[:, None])
         norm_root = axes * np.sqrt(eigenvalues.clip(0))
@@ -50,7 +76,7 @@ class GroupFits(NamedTuple):
         return np.asarray(shares[used] @ self.fits[used])
 
 
-def solve_groups(grams: Floats, model: TallModel) -> GroupFits:
+def _solve_groups(grams: Floats, model: LinearModel) -> GroupFits:
     """Algorithm 4, from each group's Gram matrix of `[1, X, y]`."""
     group_weights = grams[:, 0, 0]
     divisors = np.where(group_weights > 0, group_weights, 1)
@@ -64,7 +90,7 @@ def solve_groups(grams: Floats, model: TallModel) -> GroupFits:
     selected, radii = choose([_distances(fits, fits, norms)])
     if not np.isfinite(radii[selected]):
         raise InputError(TOO_LARGE)
-    return GroupFits(grams=grams, norms=norms, fits=fits, radii=radii)
+    return GroupFits(norms=norms, fits=fits, radii=radii)
 
 
 def _distances(points: Floats, fits: Floats, norms: Floats) -> Floats:

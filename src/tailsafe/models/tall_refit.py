@@ -1,141 +1,162 @@
-"""The default regression from Gram matrices: a refit on all the rows, steered by the group fits.
+"""The default regression on tall data, in a pass or two over the rows, or a few for a GLM.
 
-It looks closely only at the suspects, the rows with the largest residuals under the best group
-fits. All other rows keep full weight, and enter through one triangular matrix.
+A sample gives a pilot fit. Each pass then sets aside the rows that pull hardest on the fit so far,
+and the refit decides their weights in memory.
 """
 
-import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tailsafe.base.types import Floats
-from tailsafe.models import discount, least_squares
-from tailsafe.models.grouping import SAFE_GROUPS, USUAL_GROUPS, Grouping
-from tailsafe.models.results import Discounted
-from tailsafe.models.tall_groups import GroupFits, solve_groups
-from tailsafe.models.tall_model import TallModel
-from tailsafe.models.tall_reweighting import Reweighting
-from tailsafe.summaries import gram
-from tailsafe.summaries.design import NO_ROWS, Rows
-from tailsafe.summaries.design_largest import Largest, largest_rows
-from tailsafe.summaries.design_survey import Survey
+from tailsafe.base.blas import serial_blas
+from tailsafe.base.types import Floats, Ints
+from tailsafe.models import discount, newton
+from tailsafe.models.linear_model import LinearModel, unshifted
+from tailsafe.models.newton import Descent
+from tailsafe.models.refit import Weights, reaches_of, refit, sizes_of
+from tailsafe.models.results import LinearFit
+from tailsafe.models.setting import Setting
+from tailsafe.models.tall_solver import TallSolver
+from tailsafe.models.tall_split import Split, split_rows, whole_sample
+from tailsafe.summaries.design import Discounted, Rows
 from tailsafe.summaries.sources import Source
 
-_SCREENED = 5  # Wild rows kept out of the groups when they are too few to outvote them.
-_ROWS_PER_SCREENED = 4
-_PILOTS = 2  # A wild row hides only from its own group's fit.
-# There are well more suspects than rows that end up discounted.
-_SUSPECTS_PER_BUDGET = 8
-_MOST_SPARE_SUSPECTS = 120
-_SUSPECTS_PER_OUTLIER = 2
-_GUARD_CONDITION = 1e5  # Past this condition number, group fits are rounding.
+_FEWEST_SAMPLED = 2048
+_SAMPLED_PER_UNKNOWN = 4
+_MOST_LINEAR_PASSES = 4
+_DRIFT = 1.25  # Residuals may shrink by this factor before the suspects must be chosen again.
 
 
-@dataclass(frozen=True, kw_only=True)
-class TallRefit:
-    """The passes over the rows that a refit makes."""
+@dataclass(frozen=True)
+class _Round:
+    """The refit of one split of the rows, which was made at the coefficients `anchor`."""
 
-    source: Source[Rows]
-    survey: Survey
-    shift: Floats
-    model: TallModel
-    grouping: Grouping
-    budget: float
+    split: Split
+    anchor: Floats
+    solver: TallSolver
+    weights: Weights
+    descent: Descent
 
-    def run(self, n_groups: int) -> tuple[Floats, Discounted]:
-        """The coefficients for the shifted rows, and the rows that were discounted."""
-        screened = self._screen(n_groups)
-        excluded = NO_ROWS if screened is None else screened.positions
-        grams = gram.group_grams(
-            self.source, self.shift, n_groups=n_groups, seed=self.grouping.seed, excluded=excluded
+    @property
+    def discounted(self) -> Ints:
+        return self.split.positions[self.weights.slopes < 1]
+
+    def weights_at(self, positions: Ints) -> Floats:
+        """For positions in rising order that include all the discounted ones."""
+        weights = np.ones(len(positions))
+        is_discounted = self.weights.slopes < 1
+        weights[np.searchsorted(positions, self.discounted)] = self.weights.slopes[is_discounted]
+        return weights
+
+
+@serial_blas
+def refit_tall(source: Source[Rows], model: LinearModel, *, width: int, outliers: int) -> LinearFit:
+    """`width` is the number of features."""
+    source = source.positioned()
+    sample_size = max(_FEWEST_SAMPLED, _SAMPLED_PER_UNKNOWN * width)
+    setting = Setting.of(source, model, outliers=outliers, sample_size=sample_size)
+    last = _refit_sample(setting)
+    if not setting.survey.is_complete:
+        passes = _linear_passes if model.family.is_linear else _newton_passes
+        last = passes(source, setting, last)
+    coef = last.solver.with_total(last.descent.coef, last.weights)
+    return LinearFit.of(
+        unshifted(coef, setting.shift),
+        discounted=Discounted.of(last.split.positions, last.weights.slopes),
+        garbage=Discounted.of(last.split.positions, last.weights.real),
+        descent=last.descent,
+        runaway=setting.runaway(last.descent),
+    )
+
+
+def _refit_sample(setting: Setting) -> _Round:
+    """The whole fit, if the sample holds every row, or else a pilot."""
+    survey = setting.survey
+    share = len(survey.sample) / survey.n
+    start = np.zeros(len(setting.shift))
+    if setting.model.has_intercept:
+        start[0] = setting.constant_fit - setting.shift[-1]
+    split = whole_sample(setting)
+    if not survey.is_complete:
+        setting = replace(
+            setting,
+            model=replace(setting.model, slope_solver=None),
+            outliers=min(math.ceil(2 * share * setting.outliers), setting.outliers),
         )
-        groups = solve_groups(grams, self.model)
-        pilots = self._pilots(groups)
-
-        size_of = functools.partial(_largest_residuals, pilots, self.model.first_column)
-        suspects = largest_rows(self.source, self.shift, size_of, self._n_suspects(), excluded)
-        rows_in_grams = suspects.rows  # The screened rows were never in the groups' sums.
-        if screened is not None:
-            suspects = suspects.merge(screened, self._n_suspects() + len(excluded))
-
-        reweighting = Reweighting(
-            rest=self._root_of_rest(suspects, grams, rows_in_grams),
-            suspects=suspects.rows[:, self.model.first_column :],
-            model=self.model,
-            n=self.survey.n,
-            budget=self.budget,
-            outliers=self.grouping.outliers,
-        )
-        fit = reweighting.run(pilots)
-        coef = fit.coef
-        if self._can_guard(groups, fit.condition):
-            coef = discount.guarded(
-                coef, groups.selected_fit, groups.selected_radius, groups.radius_around
-            )
-        return coef, Discounted.of(suspects.positions, fit.root_weights)
-
-    def _screen(self, n_groups: int) -> Largest | None:
-        """The rows that lie furthest out in any one column, if some must be kept from groups."""
-        count = self.grouping.outliers
-        if n_groups < SAFE_GROUPS:
-            count += _SCREENED
-        count = min(count, self.survey.n // _ROWS_PER_SCREENED)
-        if count == 0:
-            return None
-        inverse_spreads = self.survey.inverse_spreads()
-        centre = self.survey.centre - self.shift
-
-        def size_of(rows: Floats) -> Floats:
-            centred = rows[:, 1:] - rows[:, :1] * centre
-            return np.asarray((np.abs(centred) * inverse_spreads).max(axis=1))
-
-        return largest_rows(self.source, self.shift, size_of, count)
-
-    def _pilots(self, groups: GroupFits) -> Floats:
-        """The best group fits, to take residuals from."""
-        count = min(_PILOTS, np.isfinite(groups.radii).sum())
-        best = np.argsort(groups.radii, kind="stable")[:count]
-        # A column that most groups never see has a coefficient that one outlier may have set.
-        squares = np.diagonal(groups.grams, axis1=1, axis2=2)[:, self.model.first_column : -1]
-        is_common = 2 * np.count_nonzero(squares, axis=0) > len(groups.grams)
-        return np.where(is_common, groups.fits[best], 0.0)
-
-    def _n_suspects(self) -> int:
-        for_budget = min(_SUSPECTS_PER_BUDGET * self.budget, self.budget + _MOST_SPARE_SUSPECTS)
-        return math.ceil(for_budget) + _SUSPECTS_PER_OUTLIER * self.grouping.outliers
-
-    def _root_of_rest(self, suspects: Largest, grams: Floats, rows_in_grams: Floats) -> Floats:
-        """The triangular root of all the rows but the suspects."""
-        first = self.model.first_column
-        excluded = suspects.positions
-        rest = gram.gram_without(
-            self.source, self.shift, grams=grams, rows=rows_in_grams, excluded=excluded
-        )
-        root = least_squares.root_of_gram(rest[first:, first:])
-        if root is not None:
-            return root
-        return gram.accurate_root(self.source, self.shift, first_column=first, excluded=excluded)
-
-    def _can_guard(self, groups: GroupFits, condition: float) -> bool:
-        return (
-            len(groups.fits) >= USUAL_GROUPS  # With fewer, the guard fires on clean data.
-            and condition < _GUARD_CONDITION
-            and not _agree_to_rounding(groups)
-            and self.model.final_slopes is None
-        )
+    solver = TallSolver(setting, split, start, n=len(survey.sample))
+    weights = refit(solver, setting.outliers)
+    penalties = share * _penalties(setting)
+    if not survey.is_complete:
+        penalties += solver.steadying
+    descent = solver.finish(weights.slopes, penalties, solver.judged)
+    return _Round(split, start, solver, weights, descent)
 
 
-def _largest_residuals(pilots: Floats, first_column: int, rows: Floats) -> Floats:
-    """Each row's largest absolute residual under any of the pilots."""
-    columns = rows[:, first_column:]
-    residuals = (np.abs(columns @ least_squares.residual_contrast(pilot)) for pilot in pilots)
-    return np.asarray(functools.reduce(np.maximum, residuals))
+def _refit_split(setting: Setting, split: Split, solver: TallSolver, anchor: Floats) -> _Round:
+    weights = refit(solver, setting.outliers)
+    descent = solver.finish(weights.slopes, _penalties(setting), anchor)
+    return _Round(split, anchor, solver, weights, descent)
 
 
-def _agree_to_rounding(groups: GroupFits) -> bool:
-    selected = groups.grams[groups.selected]
-    weight = selected[0, 0]
-    target_squares = selected[-1, -1]
-    return bool(groups.selected_radius**2 * weight <= discount.ROUNDING**2 * target_squares)
+def _penalties(setting: Setting) -> Floats:
+    penalty = setting.model.penalty(setting.survey.total_weight)
+    return np.full(len(setting.shift) - 1, penalty)
+
+
+def _linear_passes(source: Source[Rows], setting: Setting, last: _Round) -> _Round:
+    """One pass is exact, unless the pilot was too far off to choose the suspects by."""
+    for _ in range(_MOST_LINEAR_PASSES):
+        anchor = last.solver.judged
+        split = split_rows(source, setting, anchor, last.discounted)
+        solver = TallSolver(setting, split, anchor, n=setting.survey.n)
+        last = _refit_split(setting, split, solver, anchor)
+        if _suspects_still_stand_out(setting, last):
+            break
+    return last
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _suspects_still_stand_out(setting: Setting, last: _Round) -> bool:
+    suspects = last.solver.suspects
+    rank = discount.trend_rows(setting.budget)
+    if len(last.split.reaches) <= rank:  # Every other row lies exactly on the pilot.
+        return True
+    sizes = sizes_of(last.solver.terms(last.solver.judged).scores, suspects.importance)
+    reaches = reaches_of(sizes, suspects.distances, suspects.family)
+    smallest_needed = max(np.sort(reaches)[-rank], suspects.rounding)
+    return bool(_DRIFT * smallest_needed >= last.split.reaches.min())
+
+
+def _newton_passes(source: Source[Rows], setting: Setting, last: _Round) -> _Round:
+    """Each pass takes a Newton step, or halves the last one if that raised the loss."""
+    model = setting.model
+    penalties = _penalties(setting)
+    usual_information = setting.survey.total_weight * setting.usual_information
+    anchor = last.descent.coef
+    loss_to_beat = math.inf
+    previous_step = np.full(len(anchor), math.inf)
+
+    def loss(split: Split, solver: TallSolver, weights: Floats) -> float:
+        penalty = float(penalties @ anchor[1:] ** 2) / 2
+        return split.rest.loss + solver.suspects_loss(anchor, weights) + penalty
+
+    for n_steps in range(1, model.most_steps + 1):
+        split = split_rows(source, setting, anchor, last.discounted)
+        solver = TallSolver(setting, split, anchor, n=setting.survey.n)
+        new_loss = loss(split, solver, last.weights_at(split.positions))
+        if n_steps > 1 and not newton.is_no_worse(new_loss, loss_to_beat):
+            anchor = (anchor + last.anchor) / 2
+            continue
+        last = _refit_split(setting, split, solver, anchor)
+        loss_to_beat = loss(split, solver, last.weights.slopes)
+        step = last.descent.coef - anchor
+        squares = solver.step_squares(step, last.weights.slopes, anchor)
+        has_converged = newton.is_small_step(squares, usual_information, model)
+        drift = newton.drift(step, previous_step)
+        previous_step = step
+        last = replace(last, descent=Descent(last.descent.coef, n_steps, drift, has_converged))
+        if has_converged:
+            break
+        anchor = last.descent.coef
+    return last

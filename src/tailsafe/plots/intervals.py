@@ -23,6 +23,7 @@ def draw_intervals(
     *,
     title: str,
     reference: float | None = None,
+    plain_label: str = "plain mean",
 ) -> "Axes":
     """One row for each label. An arrowhead marks an unbounded limit."""
     if len(labels) > MOST_INTERVALS:
@@ -41,7 +42,7 @@ def draw_intervals(
         open_rows = rows[np.isinf(limit)]
         ax.plot(np.full(len(open_rows), edge), open_rows, marker, color="C0", clip_on=False)
     ax.plot(limits.estimate, rows, "o", color="C0", label="estimate")
-    ax.plot(plain, rows, "|", color="C1", markersize=12, markeredgewidth=1.5, label="plain mean")
+    ax.plot(plain, rows, "|", color="C1", markersize=12, markeredgewidth=1.5, label=plain_label)
     ax.set_yticks(rows, [literal(label) for label in labels])
     ax.set(xlim=(left, right), ylim=(len(labels) - 0.4, -0.6))
     ax.set_title(literal(title), loc="left")

@@ -67,12 +67,12 @@ def _merge(merge: Callable[[Partial, Partial], Partial], *summaries: Partial) ->
     return functools.reduce(merge, summaries)
 
 
-def partitioned(data: Any) -> Partitions[Any]:
+def partitioned(data: Any, *, optimise: bool = True) -> Partitions[Any]:
     """The row partitions of a Dask array, series or frame."""
     if not hasattr(type(data), "to_delayed"):  # An xarray.
         data = data.data
     if not hasattr(type(data), "chunks"):
-        return Partitions(data.to_delayed(), None)
+        return Partitions(data.to_delayed(optimize_graph=optimise), None)
     other_axes = range(1, data.ndim)
     whole_rows = data.rechunk(dict.fromkeys(other_axes, -1))
     parts = list(whole_rows.to_delayed().ravel())
@@ -84,7 +84,8 @@ def partitioned(data: Any) -> Partitions[Any]:
 
 def zipped(first: Any, *others: Any) -> Partitions[tuple[Any, ...]]:
     """The matching row partitions of several collections. None stays None."""
-    head = partitioned(first)
+    # Optimised one at a time, two parts of one frame would each get their own cuts and shuffles.
+    head = partitioned(first, optimise=not others)
     columns = [head.parts, *(_parts_beside(head, other) for other in others)]
     parts = [dask.delayed(_together)(*row) for row in zip(*columns, strict=True)]
     return Partitions(parts, head.positioned().lengths)
@@ -98,7 +99,7 @@ def _parts_beside(head: Partitions[Any], other: Any) -> list[Any]:
         other = dask.array.asarray(other).rechunk({0: tuple(head.lengths)})
     if not hasattr(other, "to_delayed"):
         raise TypeError(f"a Dask X needs Dask collections beside it, got {type(other).__name__}")
-    parts = partitioned(other).parts
+    parts = partitioned(other, optimise=False).parts
     if len(parts) != len(head.parts):
         raise InputError(
             f"X has {len(head.parts)} partitions, but another argument has {len(parts)}"

@@ -1,69 +1,57 @@
-"""The largest augmented rows of a design matrix, by any measure of size."""
+"""The largest rows of a design matrix, by any measure of size."""
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from tailsafe.base.types import Floats, Ints
 from tailsafe.kernels.vectors import length
-from tailsafe.summaries.design import NO_ROWS, Rows
-from tailsafe.summaries.gram import augmented
+from tailsafe.summaries.design import Rows
 from tailsafe.summaries.sources import Source
-
-SizeOf: TypeAlias = Callable[[Floats], Floats]  # From augmented rows to a size for each.
 
 
 class Largest(NamedTuple):
-    """Some augmented rows, with their positions and sizes, and the norm of the others' sizes."""
+    """Some rows' positions and sizes, and the sum and the norm of the others' sizes."""
 
     positions: Ints
-    rows: Floats
     sizes: Floats
-    rest: float
+    rest_sum: float
+    rest_norm: float
+
+    @classmethod
+    def of(cls, positions: Ints, sizes: Floats, count: int) -> "Largest":
+        kept, rest_norm = split_largest(sizes, count)
+        with np.errstate(over="ignore"):
+            rest_sum = float(np.delete(sizes, kept).sum())
+        return cls(positions[kept], sizes[kept], rest_sum, rest_norm)
 
     def merge(self, other: "Largest", count: int) -> "Largest":
-        sizes = np.concatenate([self.sizes, other.sizes])
-        kept, dropped_norm = _split_largest(sizes, count)
-        return Largest(
-            positions=np.concatenate([self.positions, other.positions])[kept],
-            rows=np.concatenate([self.rows, other.rows])[kept],
-            sizes=sizes[kept],
-            rest=math.hypot(self.rest, other.rest, dropped_norm),
+        positions = np.concatenate([self.positions, other.positions])
+        both = Largest.of(positions, np.concatenate([self.sizes, other.sizes]), count)
+        return both._replace(
+            rest_sum=self.rest_sum + other.rest_sum + both.rest_sum,
+            rest_norm=math.hypot(self.rest_norm, other.rest_norm, both.rest_norm),
         )
 
 
-def largest_rows(
-    source: Source[Rows], shift: Floats, size_of: SizeOf, count: int, excluded: Ints = NO_ROWS
-) -> Largest:
+def largest_rows(source: Source[Rows], size_of: Callable[[Rows], Floats], count: int) -> Largest:
     """The `count` rows, or fewer, with the largest positive sizes."""
 
     def summarise(rows: Rows, start: int | None) -> Largest:
-        if len(rows) == 0:
-            no_rows = np.empty((0, len(shift) + 1))
-            return Largest(positions=NO_ROWS, rows=no_rows, sizes=np.empty(0), rest=0.0)
-        sizes = _finite_sizes(rows.without(excluded, start), shift, size_of)
-        kept, rest = _split_largest(sizes, count)
-        return Largest(
-            positions=kept + (start or 0),
-            rows=augmented(rows[kept], shift),
-            sizes=sizes[kept],
-            rest=rest,
-        )
+        start = start or 0
+        with np.errstate(over="ignore", invalid="ignore"):
+            sizes = size_of(rows)
+            if not np.isfinite(sizes.sum()):
+                rows.require_finite(start)
+                sizes = np.fmin(sizes, np.finfo(float).max)
+        return Largest.of(np.arange(start, start + len(rows)), sizes, count)
 
     return source.reduce(summarise, lambda first, second: first.merge(second, count))
 
 
-def _finite_sizes(rows: Rows, shift: Floats, size_of: SizeOf) -> Floats:
-    """An overflow, to infinity or to NaN, becomes the largest float."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        sizes = np.concatenate([size_of(augmented(chunk, shift)) for _, chunk in rows.chunks()])
-    np.fmin(sizes, np.finfo(float).max, out=sizes)
-    return sizes
-
-
-def _split_largest(sizes: Floats, count: int) -> tuple[Ints, float]:
+def split_largest(sizes: Floats, count: int) -> tuple[Ints, float]:
     """The indices of the largest positive sizes, in row order, and the norm of the others."""
     # A sample's `count`-th largest is a cheap floor for the true one.
     step = max(math.isqrt(len(sizes) // count), 1)

@@ -4,19 +4,18 @@ An augmented row is `sqrt(weight) * [1, X - shift, y - shift]`, without `y` if t
 """
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
-from tailsafe.base.errors import InputError
-from tailsafe.base.types import Floats, Ints
-from tailsafe.data.arrays import require_finite
+from tailsafe.base.types import Floats
 from tailsafe.kernels.dealing import ROUND_ROBIN
 from tailsafe.kernels.gram import dealt_rows
-from tailsafe.summaries.design import NO_ROWS, Rows
+from tailsafe.summaries.design import Discounted, Rows, shifted_sparse
 from tailsafe.summaries.sources import Source
 
 TOO_LARGE = "the data are too large to square in float64; rescale them"
 _FEWEST_PER_GROUP = 128  # Rows in a chunk: a product of fewer is mostly overhead.
-_MOST_CANCELLED = 1e3  # A subtraction may lose three digits.
+_GRAM_CONDITION = 1e4  # Of the rows. Its square is the error in a root from their Gram matrix.
 _QR_HEIGHT = 8  # Rows for each column in a chunk, so that the root so far adds little work.
 _QR_BLOCK = 32  # LAPACK's block size.
 
@@ -28,21 +27,26 @@ def augmented(rows: Rows, shift: Floats) -> Floats:
 
 
 def group_grams(
-    source: Source[Rows], shift: Floats, *, n_groups: int, seed: int, excluded: Ints = NO_ROWS
+    source: Source[Rows],
+    shift: Floats,
+    *,
+    n_groups: int,
+    seed: int,
+    lighter: Discounted | None = None,
 ) -> Floats:
-    """Each group's Gram matrix. This pass also finds NaN, infinity and negative weights."""
+    """Each group's Gram matrix. This pass also finds NaN and infinity."""
     width = len(shift) + 1
     fewest_rows = n_groups * max(width, _FEWEST_PER_GROUP)
 
     def summarise(rows: Rows, start: int | None) -> Floats:
         start = start or 0
         total = np.zeros((n_groups, width, width))
-        for offset, chunk in rows.without(excluded, start).chunks(fewest_rows):
+        if lighter is not None:
+            rows = lighter.applied_to(rows, start)
+        for offset, chunk in rows.chunks(fewest_rows):
             total = _add(total, _chunk_grams(chunk, shift, start + offset, n_groups, seed))
         if not np.isfinite(total).all():
-            _require_finite_rows(rows, start)
-        if rows.has_weights and rows.weights.min() < 0:
-            raise InputError(f"sample_weight must be at least 0, got {rows.weights.min()}")
+            rows.require_finite(start)
         return total
 
     return source.reduce(summarise, _add)
@@ -57,57 +61,83 @@ def _chunk_grams(rows: Rows, shift: Floats, start: int, n_groups: int, seed: int
     return grams
 
 
-def _require_finite_rows(rows: Rows, start: int) -> None:
-    for offset, chunk in rows.chunks():
-        dense = chunk.dense()
-        require_finite(dense.X, "X", start + offset)
-        require_finite(dense.y, "y", start + offset)
-        require_finite(dense.weights, "sample_weight", start + offset)
-
-
 def _add(first: Floats, second: Floats) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
         return first + second
 
 
-def gram_without(
-    source: Source[Rows], shift: Floats, *, grams: Floats, rows: Floats, excluded: Ints
-) -> Floats:
-    """The Gram matrix of all but the `excluded` positions.
-
-    That is the sum of `grams` less that of `rows`, unless too many digits would cancel.
-    """
-    with np.errstate(over="ignore", invalid="ignore"):
-        total = grams.sum(axis=0)
-        others = total - rows.T @ rows
-        keeps_digits = (total.diagonal() <= _MOST_CANCELLED * others.diagonal()).all()
-    if keeps_digits and np.isfinite(others).all():
-        return np.asarray(others)
-    rebuilt: Floats = group_grams(source, shift, n_groups=1, seed=0, excluded=excluded)[0]
-    if not np.isfinite(rebuilt).all():
-        raise InputError(TOO_LARGE)
-    return rebuilt
+def root_of_source(source: Source[Rows], shift: Floats) -> Floats:
+    """The triangular root of all the augmented rows."""
+    return source.reduce(lambda rows, _: root_of_block(rows, shift), root_of_rows)
 
 
-def accurate_root(
-    source: Source[Rows], shift: Floats, *, first_column: int = 0, excluded: Ints = NO_ROWS
-) -> Floats:
-    """The triangular root of the Gram matrix from `first_column` on, by a pass of QR."""
-    width = len(shift) + 1 - first_column
-
-    def summarise(rows: Rows, start: int | None) -> Floats:
-        root = np.zeros((width, width))
-        for _, chunk in rows.without(excluded, start).chunks(_QR_HEIGHT * width):
-            root = root_of_rows(root, augmented(chunk, shift)[:, first_column:])
+def root_of_block(rows: Rows, shift: Floats) -> Floats:
+    """The triangular root of the augmented rows: from their Gram matrix, or else by slower QR."""
+    root = root_of_gram(_gram_of_block(rows, shift))
+    if root is not None:
         return root
-
-    return source.reduce(summarise, root_of_rows)
+    root = np.zeros((rows.width, rows.width))
+    for _, chunk in rows.chunks(_QR_HEIGHT * rows.width):
+        root = _qr_root(np.concatenate([root, augmented(chunk, shift)]))
+    return root
 
 
 def root_of_rows(*blocks: Floats) -> Floats:
-    """An upper triangular root of the rows' Gram matrix, by QR, which keeps all their digits."""
-    width = blocks[0].shape[1]
-    n_rows = sum(len(block) for block in blocks)
-    padding = np.zeros((max(width - n_rows, 0), width))
-    factored, *_ = lapack.dgeqrt(min(_QR_BLOCK, width), np.concatenate([*blocks, padding]))
+    """An upper triangular `R` for which `R.T @ R` is the Gram matrix of the blocks' rows."""
+    rows = np.concatenate(blocks)
+    with np.errstate(over="ignore", invalid="ignore"):
+        root = root_of_gram(rows.T @ rows)
+    return _qr_root(rows) if root is None else root
+
+
+def root_of_gram(gram: Floats) -> Floats | None:
+    """An upper triangular `R` with `R.T @ R == gram`, or None if it would not be accurate."""
+    if not np.isfinite(gram).all():
+        return None
+    scales = np.sqrt(gram.diagonal())
+    used = scales > 0  # A constant column is all zeros, exactly.
+    if used.all():
+        return _accurate_cholesky(gram, scales)
+    root = np.zeros_like(gram)
+    if used.any():
+        block = np.ix_(used, used)
+        block_root = _accurate_cholesky(gram[block], scales[used])
+        if block_root is None:
+            return None
+        root[block] = block_root
+    return root
+
+
+def reciprocal_condition(triangle: Floats) -> float:
+    reciprocal, _ = lapack.dtrcon(triangle)
+    return float(reciprocal)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _gram_of_block(rows: Rows, shift: Floats) -> Floats:
+    if rows.is_sparse:
+        target = rows.y[:, None] - shift[-1]
+        parts = [np.ones((len(rows), 1)), shifted_sparse(rows.X, shift[:-1]), target]
+        matrix = sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+        weighted = sparse.diags_array(rows.weights_or_ones()) @ matrix
+        return np.asarray((matrix.T @ weighted).toarray())
+    total = np.zeros((rows.width, rows.width))
+    for _, chunk in rows.chunks(_QR_HEIGHT * rows.width):
+        matrix = augmented(chunk, shift)
+        total += matrix.T @ matrix
+    return total
+
+
+def _accurate_cholesky(gram: Floats, scales: Floats) -> Floats | None:
+    root, failed = lapack.dpotrf(gram / scales / scales[:, None], clean=True)
+    if not failed and reciprocal_condition(root) > 1 / _GRAM_CONDITION:
+        return np.asarray(root * scales)
+    return None
+
+
+def _qr_root(rows: Floats) -> Floats:
+    """Keeps all the rows' digits, where their Gram matrix loses half."""
+    width = rows.shape[1]
+    padding = np.zeros((max(width - len(rows), 0), width))
+    factored, *_ = lapack.dgeqrt(min(_QR_BLOCK, width), np.concatenate([rows, padding]))
     return np.asarray(np.triu(factored[:width]))

@@ -1,0 +1,145 @@
+"""`regress`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tailsafe.base import checks, text
+from tailsafe.base.blas import serial_blas
+from tailsafe.base.errors import InputError
+from tailsafe.base.notes import Note
+from tailsafe.base.types import Floats
+from tailsafe.data import frames
+from tailsafe.intervals.results import Estimate
+from tailsafe.models.coefficients import FEW_ROWS, Coefficients
+from tailsafe.models.families import FamilyName, family_named
+from tailsafe.models.fitting import refit_in_memory
+from tailsafe.models.formula_rows import INTERCEPT, formula_rows
+from tailsafe.models.influence import Influence
+from tailsafe.models.linear_model import LinearModel
+from tailsafe.models.regression import Regression
+from tailsafe.models.results import LinearFit, collinearity_notes
+from tailsafe.models.row_solver import ordinary_fit
+from tailsafe.summaries.design import Rows
+from tailsafe.summaries.design_survey import Scales
+
+_CENTRE_SAMPLE = 64  # Rows enough for a rough median.
+_NOTABLE_SHARE = 0.05  # Of the target.
+
+
+def regress(
+    frame: Any,
+    formula: str,
+    *,
+    family: FamilyName = "normal",
+    power: float = 1.5,
+    weights: str | None = None,
+    offset: str | None = None,
+    unit: str | None = None,
+    confidence_level: float = 0.95,
+    outliers: int = 0,
+) -> Regression:
+    """Fit a formula, with an interval for each coefficient that allows for heavy tails.
+
+    The fit is that of the estimators in `tailsafe.learn`, with no penalty. The intervals are
+    `approximate`, for independent rows or units. Rows with a missing value are skipped.
+
+    Args:
+        frame: A pandas, Polars or Arrow frame.
+        formula: Such as `"spend ~ age * female + C(plan)"`, as formulaic reads it. A formula is
+            Python code, so never take one from a source that you do not trust.
+        family: `"normal"`; `"poisson"`, `"gamma"` or `"tweedie"`, with a log link; or `"logistic"`.
+        power: Tweedie's: the variance is the mean to this power.
+        weights: The column of the rows' weights, such as exposures.
+        offset: The column that is added to each linear prediction, such as a log exposure.
+        unit: The column of ids whose rows are not independent, such as one user's.
+        confidence_level: For each interval alone.
+        outliers: How many rows may be garbage, beyond the few that the fit withstands anyway.
+
+    Returns:
+        The coefficients, beside those of the ordinary fit.
+
+    Raises:
+        ValueError: If the formula cannot be used, a column is absent, a value is infinite or
+            outside the family's range, or there are no more rows than terms.
+        TypeError: If `frame` is not a frame in memory, or an option has the wrong type.
+
+    Examples:
+        >>> import numpy as np, pandas as pd
+        >>> rng = np.random.default_rng(0)
+        >>> frame = pd.DataFrame({"age": rng.uniform(20, 70, 5000)})
+        >>> frame["spend"] = 2 * frame.age * rng.lognormal(-0.5, 1, 5000)
+        >>> regress(frame, "spend ~ age")["age"]
+        1.880, 95% interval [1.647, 2.127] (approximate, one look, n = 5,000)
+    """
+    checks.error_rate(confidence_level)
+    outliers = checks.whole("outliers", outliers, 0, checks.MOST_OUTLIERS)
+    chosen_family = family_named(family, power)
+    data = formula_rows(frame, formula, weights=weights, offset=offset, unit=unit)
+    names = data.design.terms
+    rows = data.rows
+    if len(rows) <= len(names):
+        raise InputError(f"{len(names)} coefficients need more than {len(rows):,} complete rows")
+    if rows.X.shape[1] == 0:  # The intercept is alone, and is then a column like any other.
+        rows = replace(rows, X=np.ones((len(rows), 1)))
+    model = LinearModel(has_intercept=rows.X.shape[1] < len(names), family=chosen_family)
+
+    with serial_blas:
+        fit = refit_in_memory(rows, model, None, outliers)
+        coef = np.append(fit.intercept, fit.coef)
+        ordinary = ordinary_fit(rows, model, coef) if len(fit.discounted.rows) else coef
+        centre = Scales.of(rows.X[:: len(rows) // _CENTRE_SAMPLE + 1]).centre
+        influence = Influence(fit.garbage.applied_to(rows, 0), model, coef, centre, data.units)
+    coefficients = Coefficients(
+        model=model,
+        coef=coef,
+        ordinary=ordinary,
+        runaway=fit.runaway,
+        influence=influence,
+        confidence_level=confidence_level,
+        n=len(rows),
+        missing=data.missing,
+    )
+    terms = dict(zip(names, coefficients.estimates(np.eye(len(names))), strict=True))
+    notes = [
+        *fit.convergence_notes(names if model.has_intercept else [INTERCEPT, *names]),
+        *collinearity_notes(influence.null_space, names),
+        *_discount_notes(fit, rows),
+        *_support_notes(terms),
+    ]
+    return Regression(
+        formula=formula,
+        family=family,
+        confidence_level=confidence_level,
+        terms=terms,
+        n=len(rows),
+        missing=data.missing,
+        units=None if unit is None else influence.n,
+        discounted_rows=data.positions[fit.discounted.rows],
+        discounted_weights=fit.discounted.weights,
+        notes=tuple(notes),
+        _design=data.design,
+        _coefficients=coefficients,
+        _no_rows=frames.like(frame, pa.table({"term": pa.array([], pa.string())}), keys=[]),
+    )
+
+
+def _discount_notes(fit: LinearFit, rows: Rows) -> list[Note]:
+    amounts: Floats = np.abs(rows.y) * rows.weights_or_ones()
+    held = amounts[fit.discounted.rows].sum()
+    if held <= _NOTABLE_SHARE * amounts.sum():
+        return []
+    message = (
+        f"Discounted rows hold {held / amounts.sum():.0%} of the target. Look at them: if they are "
+        "real and typical, the ordinary estimates may be nearer."
+    )
+    return [Note("discounted-share", message)]
+
+
+def _support_notes(terms: dict[str, Estimate]) -> list[Note]:
+    names = [name for name, found in terms.items() if FEW_ROWS in (n.code for n in found.notes)]
+    if not names:
+        return []
+    return [Note(FEW_ROWS, f"A few rows or units carry {text.listed(names)}.")]

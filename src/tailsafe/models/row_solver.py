@@ -1,0 +1,199 @@
+"""Solve for data with many columns, on all the rows at once.
+
+Such a fit passes near every row, wild or not, so the rows are first judged against a constant.
+"""
+
+import contextlib
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from tailsafe.base.errors import InputError
+from tailsafe.base.types import Floats, Ints
+from tailsafe.models.families import Terms
+from tailsafe.models.linear_model import LinearModel, unshifted
+from tailsafe.models.newton import Descent, Newton
+from tailsafe.models.refit import refit
+from tailsafe.models.results import LinearFit
+from tailsafe.models.row_model import Solver
+from tailsafe.models.setting import Setting
+from tailsafe.summaries import gram
+from tailsafe.summaries.design import Discounted, Matrix, Rows, in_memory
+
+_ROWS_PER_SAMPLED = 8
+_FEWEST_SAMPLED = 64
+_MOST_SAMPLED = 2048
+_FEWEST_AGREEING = 2  # Rows that must agree on the effect of a rare column.
+_LARGE = 5.0  # Times the median score: rows from here on may share a rare column.
+
+
+def refit_rows(rows: Rows, model: LinearModel, solver: Solver | None, outliers: int) -> LinearFit:
+    """With no `solver`, each solve is a pass that makes a Gram matrix."""
+    used = np.flatnonzero(rows.weights_or_ones())
+    setting = _setting(rows, model, outliers)
+    row_solver = RowSolver(setting, rows, used, solver)
+    weights = refit(row_solver, outliers)
+    coef = row_solver.descent.coef
+    step = weights.intercept_step(model.family, row_solver.terms(coef), row_solver.sample_weights)
+    return LinearFit.of(
+        coef + step * _constant_direction(rows.X, model) if step else coef,
+        discounted=Discounted.of(used, weights.slopes),
+        garbage=Discounted.of(used, weights.real),
+        descent=row_solver.descent,
+        runaway=setting.runaway(row_solver.descent),
+    )
+
+
+def ordinary_fit(rows: Rows, model: LinearModel, start: Floats) -> Floats:
+    """The intercept and slopes with no row discounted, or NaN if garbage defeats that fit."""
+    used = np.flatnonzero(rows.weights_or_ones())
+    row_solver = RowSolver(_setting(rows, model, outliers=0), rows, used, None)
+    with np.errstate(all="ignore"), contextlib.suppress(InputError):
+        descent = row_solver.descend(np.ones(len(used)), start)
+        if descent.has_converged:
+            return descent.coef
+    return np.full(len(start), np.nan)
+
+
+def _setting(rows: Rows, model: LinearModel, outliers: int) -> Setting:
+    sample_size = int(np.clip(len(rows) // _ROWS_PER_SAMPLED, _FEWEST_SAMPLED, _MOST_SAMPLED))
+    return Setting.of(in_memory(rows), model, outliers=outliers, sample_size=sample_size)
+
+
+class RowSolver:
+    """Every row with weight is a suspect. `used` holds their positions."""
+
+    def __init__(self, setting: Setting, rows: Rows, used: Ints, solver: Solver | None) -> None:
+        self._setting = setting
+        self._model = setting.model
+        self._solver = solver
+        self._X = rows.X
+        self._used = used
+        self._columns = replace(rows, X=np.empty((len(rows), 0)))[used]  # All but the features.
+        self._model.family.require_in_range(self._columns.y)
+        self.sample_weights = self._columns.weights_or_ones().astype(np.float64)
+
+        width = rows.X.shape[1]
+        zeros, distances = setting.survey.features.measure(rows, np.zeros(width))
+        if not np.isfinite(zeros.sum() + rows.y.sum() + rows.offsets.sum()):
+            rows.require_finite(0)
+        self.suspects = setting.suspects(self._columns, distances[used])
+        start = np.zeros(width + 1)
+        if self._model.has_intercept:
+            start[0] = setting.constant_fit
+        self.descent = Descent(start, 0, np.zeros(width + 1), has_converged=False)
+
+    def start(self) -> Floats:
+        linear = np.full(len(self._used), self._setting.constant_fit)
+        linear += self._columns.offsets_or_zero()
+        scores = self._model.family.terms(self._columns.y, linear).scores
+        sizes = self._unexplained(scores)
+        # A row with far-out features is not cleared by a target that happens to be typical.
+        return np.maximum(sizes, np.median(sizes))
+
+    def solve(self, weights: Floats) -> Floats:
+        self.descent = self.descend(weights, self.descent.coef)
+        return self._unexplained(self._model.family.misfits(self.terms(self.descent.coef)))
+
+    def descend(self, weights: Floats, start: Floats) -> Descent:
+        kept = np.flatnonzero(weights)
+        positions = self._used[kept]
+        columns = self._columns[kept]
+        penalty = self._model.penalty(self._setting.survey.total_weight)
+        newton = Newton(
+            model=self._model,
+            y=columns.y.astype(np.float64),
+            weights=weights[kept] * self.sample_weights[kept],
+            offsets=columns.offsets_or_zero(),
+            predict=lambda coef: self._predict(coef)[positions],
+            least_squares=lambda y, row_weights: self._least_squares(positions, y, row_weights),
+            other_loss=lambda coef: penalty * float(coef[1:] @ coef[1:]) / 2,
+            usual_information=self._setting.survey.total_weight * self._setting.usual_information,
+        )
+        return newton.descend(start)
+
+    def overlaps(self, chosen: Ints, sizes: Floats, level: float) -> Floats:
+        """With the diagonal of `M` alone, which is all of it for the levels of a category."""
+        features = sparse.csr_array(self._X[self._used[chosen]], dtype=np.float64)
+        variances = np.zeros(self._X.shape[0])
+        variances[self._used] = (sizes / level) ** 2
+        diagonal = _weighted_squares(self._X, variances)
+        inverse = np.divide(1, diagonal, out=np.zeros(len(diagonal)), where=diagonal > 0)
+        return np.asarray((features @ sparse.diags_array(inverse) @ features.T).toarray())
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def terms(self, coef: Floats) -> Terms:
+        linear = self._predict(coef)[self._used] + self._columns.offsets_or_zero()
+        return self._model.family.terms(self._columns.y, linear)
+
+    def _predict(self, coef: Floats) -> Floats:
+        if sparse.issparse(self._X) or self._X.dtype == np.float64:
+            return np.asarray(self._X @ coef[1:] + coef[0])
+        chunks = Rows.of(self._X).chunks()  # The product would convert all of X at once.
+        return np.concatenate([chunk.X @ coef[1:] for _, chunk in chunks]) + coef[0]
+
+    def _least_squares(self, positions: Ints, y: Floats, weights: Floats) -> Floats:
+        n, width = self._X.shape
+        if self._solver is not None:
+            X = self._X if len(positions) == n else self._X[positions]
+            slopes, intercept = self._solver(X, y, None if (weights == 1).all() else weights, 1.0)
+            return np.append(intercept, slopes)
+        rows = Rows(self._X, y=np.zeros(n), weights=np.zeros(n))
+        rows.y[positions] = y
+        rows.weights[positions] = weights
+        shift = self._setting.shift
+        root = gram.root_of_source(in_memory(rows), shift)
+        penalties = np.full(width, self._model.penalty(self._setting.survey.total_weight))
+        return unshifted(self._model.solve(root, penalties=penalties), shift)
+
+    def _unexplained(self, scores: Floats) -> Floats:
+        """The scores' sizes, less any effect of a rare column on which several large ones agree.
+
+        Neither a constant nor a penalised fit reaches such an effect.
+        """
+        sizes = np.abs(scores)
+        limit = _LARGE * np.median(sizes)
+        large = np.flatnonzero(sizes > limit)
+        in_large = _nonzero_per_column(self._X[self._used[large]])
+        shared = np.flatnonzero(in_large >= _FEWEST_AGREEING)
+        if len(shared) == 0 or (in_large == len(large)).all():
+            return sizes
+        rare = shared[2 * in_large[shared] > _nonzero_per_column(self._X)[shared]]
+        for column in sparse.csr_array(self._X[:, rare][self._used].T, dtype=float):
+            members = column.nonzero()[-1]
+            values = column.data[column.data != 0]
+            effect = np.quantile(scores[members] / values, 0.5, method="lower")
+            unexplained = np.abs(scores[members] - effect * values)
+            sizes[members] = np.minimum(sizes[members], np.maximum(unexplained, limit))
+        return sizes
+
+
+def _nonzero_per_column(X: Matrix) -> Ints:
+    if sparse.issparse(X):
+        return np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
+    return np.sum([np.count_nonzero(part.X, axis=0) for _, part in Rows.of(X).chunks()], axis=0)
+
+
+def _weighted_squares(X: Matrix, weights: Floats) -> Floats:
+    """Each column's weighted sum of squares, over the rows that have weight."""
+    total = np.zeros(X.shape[1])
+    rows = Rows.of(X, weights=weights)
+    for _, chunk in rows.chunks(len(rows) if rows.is_sparse else 1):
+        chunk = chunk[chunk.weights > 0]
+        cells = sparse.csr_array(chunk.X) if chunk.is_sparse else chunk.X
+        total += chunk.weights @ cells.astype(np.float64) ** 2
+    return total
+
+
+def _constant_direction(X: Matrix, model: LinearModel) -> Floats:
+    """The intercept's, or else a constant column's, or else zeros."""
+    direction = np.zeros(X.shape[1] + 1)
+    if model.has_intercept:
+        direction[0] = 1.0
+        return direction
+    ends = [X.min(axis=0), X.max(axis=0)]
+    lowest, highest = (end.toarray().ravel() if sparse.issparse(end) else end for end in ends)
+    constant = np.flatnonzero((lowest == highest) & (lowest != 0))[:1]
+    direction[1 + constant] = 1 / lowest[constant]
+    return direction
