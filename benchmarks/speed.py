@@ -4,12 +4,23 @@ from speed_cluster import cluster
 from speed_commands import commands, first_calls
 from speed_growth import growth
 from speed_means import frames, means, streams
-from speed_models import estimators, medians
+from speed_models import estimators, glms, medians
 from tables import parse_sections
 
 from tailsafe.kernels import jit
 
-SECTIONS = (means, streams, frames, medians, estimators, commands, first_calls, growth, cluster)
+SECTIONS = (
+    means,
+    streams,
+    frames,
+    medians,
+    estimators,
+    glms,
+    commands,
+    first_calls,
+    growth,
+    cluster,
+)
 
 if __name__ == "__main__":
     jit.compile_everything()

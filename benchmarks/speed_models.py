@@ -1,13 +1,18 @@
 """Timings of medians in metric spaces, and of the scikit-learn estimators."""
 
+import functools
 import importlib.util
+import itertools
 
 import numpy as np
 import pandas as pd
+import statsmodels.formula.api as smf
 from geom_median.numpy import compute_geometric_median
+from glum import GeneralizedLinearRegressor
 from scipy import optimize, sparse
 from scipy.spatial.distance import cdist
 from sklearn import decomposition, kernel_ridge, linear_model, tree
+from study_glms import MODELS, TARGETS
 from timing import race
 
 import tailsafe as ts
@@ -94,6 +99,14 @@ def _fit(ours, theirs, X, note=""):
     )
 
 
+GLUM_FAMILIES = {
+    "poisson": "poisson",
+    "gamma": "gamma",
+    "tweedie": "tweedie (1.5)",
+    "logistic": "binomial",
+}
+
+
 def _estimator_cases():
     linear = learn.LinearRegression(), linear_model.LinearRegression()
     ridge, pca = (learn.Ridge(), linear_model.Ridge()), (learn.PCA(3), decomposition.PCA(3))
@@ -141,6 +154,42 @@ def _estimator_cases():
     yield _fit(learn.MedianOfFitsRegressor(), linear[1], part)
     yield _fit(learn.MedianOfFitsClassifier(logistic), logistic, part)
     yield _fit(learn.MedianPredictionRegressor(stump), stump, part)
+
+
+def _glm_cases():
+    for shape in (10**6, 20), (300_000, 50), (5000, 10):
+        X = rng.normal(size=shape)
+        linear = X @ rng.normal(size=shape[1]) / 2 / np.sqrt(shape[1])
+        for family, draw in TARGETS.items():
+            y = draw(rng, linear)
+            name, options = MODELS[family]
+            options = {key: value for key, value in options.items() if key != "solver"}
+            ours = functools.partial(getattr(learn, name)(**options).fit, X, y)
+            peers = {
+                f"scikit-learn, {solver}": getattr(linear_model, name)(solver=solver, **options)
+                for solver in ("lbfgs", "newton-cholesky")
+            }
+            peers["glum"] = GeneralizedLinearRegressor(alpha=0, family=GLUM_FAMILIES[family])
+            for peer, model in peers.items():
+                yield f"`{name}`, {label(X)}", ours, peer, functools.partial(model.fit, X, y)
+
+
+def _formula_cases():
+    for shape in (10**6, 20), (2000, 5):
+        X = rng.normal(size=shape)
+        frame = pd.DataFrame(X).add_prefix("x")
+        formula = f"y ~ {' + '.join(frame.columns)}"
+        frame["y"] = X[:, 0] + rng.standard_t(2.1, len(X))
+        yield (
+            f"`regress`, {label(X)}",
+            functools.partial(ts.regress, frame, formula),
+            "statsmodels, HC3",
+            lambda f=formula, frame=frame: smf.ols(f, frame).fit(cov_type="HC3").conf_int(),
+        )
+
+
+def glms():
+    race("Generalised linear models and formulas", itertools.chain(_formula_cases(), _glm_cases()))
 
 
 def estimators():

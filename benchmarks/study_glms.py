@@ -15,7 +15,7 @@ import tailsafe as ts
 from tailsafe import learn
 
 N = 2000
-RUNS = 500
+RUNS = 1000
 NEWTON = {"alpha": 0, "solver": "newton-cholesky"}
 # For each family: a draw of the target from linear predictions, and the estimators' options.
 TARGETS = {

@@ -88,7 +88,7 @@ def formula_rows(
 
     with _formula_errors():
         sides = _parsed(formula).get_model_matrix(
-            data, context={}, output="numpy", na_action="ignore"
+            data, context={}, output="pandas", na_action="ignore"
         )
     design = Design(sides.rhs.model_spec, offset)
     target_names = list(sides.lhs.model_spec.column_names)

@@ -14,7 +14,7 @@ from tailsafe.models import discount, least_squares
 from tailsafe.models.families import NORMAL
 from tailsafe.models.kernel_groups import KernelProblem, evaluate
 from tailsafe.models.least_squares import diagonal_scales
-from tailsafe.models.refit import Suspects, refit
+from tailsafe.models.refit import MOST_FLEXIBLE_SOLVES, Suspects, refit
 from tailsafe.summaries.design_survey import importance_of, usual_weight_of
 
 _TOLERANCE = 1e-7
@@ -50,7 +50,7 @@ class KernelRows:
 
     def refit(self, y: Floats, pilot_duals: Floats, outliers: int) -> TargetFit:
         solver = _KernelSolver(self, y, pilot_duals)
-        weights = refit(solver, outliers)
+        weights = refit(solver, outliers, MOST_FLEXIBLE_SOLVES)
         terms = NORMAL.terms(y, solver.predictions)
         intercept = weights.intercept_step(NORMAL, terms, self.problem.weights)
         return TargetFit(solver.duals, intercept, weights.slopes)

@@ -11,7 +11,10 @@ from tailsafe.base.types import Floats, Ints
 from tailsafe.models import discount
 from tailsafe.models.families import Family, Terms
 
-_MOST_ROUNDS = 12  # Clean data take 2, and heavy tails about 4.
+# Clean data take one solve, and heavy tails about three. A fit that can pass through every row
+# would never settle, so solvers for such fits ask for fewer.
+MOST_SOLVES = 12
+MOST_FLEXIBLE_SOLVES = 2
 _GARBAGE_ROUNDS = 2  # Any later, and a row that is partly kept would bend the fit and look real.
 _FEWEST_DIFFERING = 3  # With fewer, the rows to clip are all that the target says.
 _TINY_SHARE = 1e-3
@@ -95,13 +98,13 @@ class Weights(NamedTuple):
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def refit(solver: Solver, outliers: int) -> Weights:
+def refit(solver: Solver, outliers: int, most_solves: int = MOST_SOLVES) -> Weights:
     """The weights of the solver's last solve."""
     suspects = solver.suspects
     sizes = sizes_of(solver.start(), suspects.importance)
     real = np.ones(len(sizes))
     weights = None
-    for round_number in range(_MOST_ROUNDS):
+    for round_number in range(most_solves):
         if round_number < _GARBAGE_ROUNDS:
             real = _real_weights(suspects, sizes, outliers, so_far=real)
         # With any weight at all, a far-out row could bend the first fit toward itself.

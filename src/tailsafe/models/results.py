@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from tailsafe.base import text
 from tailsafe.base.notes import Note
 from tailsafe.base.types import Floats, Ints

@@ -12,7 +12,7 @@ from tailsafe.summaries.design import Matrix, Rows
 # From X, y, any weights, and those rows' share of all the weight, to slopes and an intercept.
 Solver: TypeAlias = Callable[[Matrix, Floats, Floats | None, float], tuple[Floats, float]]
 
-_TOLERANCE = 1e-8  # Of the iterative solvers, so that sparse rows give the fit of dense ones.
+_TOLERANCE = 1e-6  # Of the iterative solvers, so that sparse rows give the fit of dense ones.
 
 
 def ridge_solver(penalty: float, *, has_intercept: bool, is_positive: bool = False) -> Solver:

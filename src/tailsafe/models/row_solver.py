@@ -9,12 +9,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from tailsafe.base.blas import serial_blas
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats, Ints
 from tailsafe.models.families import Terms
 from tailsafe.models.linear_model import LinearModel, unshifted
 from tailsafe.models.newton import Descent, Newton
-from tailsafe.models.refit import refit
+from tailsafe.models.refit import MOST_FLEXIBLE_SOLVES, refit
 from tailsafe.models.results import LinearFit
 from tailsafe.models.row_model import Solver
 from tailsafe.models.setting import Setting
@@ -33,7 +34,7 @@ def refit_rows(rows: Rows, model: LinearModel, solver: Solver | None, outliers: 
     used = np.flatnonzero(rows.weights_or_ones())
     setting = _setting(rows, model, outliers)
     row_solver = RowSolver(setting, rows, used, solver)
-    weights = refit(row_solver, outliers)
+    weights = refit(row_solver, outliers, MOST_FLEXIBLE_SOLVES)
     coef = row_solver.descent.coef
     step = weights.intercept_step(model.family, row_solver.terms(coef), row_solver.sample_weights)
     return LinearFit.of(
@@ -143,9 +144,10 @@ class RowSolver:
         rows.y[positions] = y
         rows.weights[positions] = weights
         shift = self._setting.shift
-        root = gram.root_of_source(in_memory(rows), shift)
         penalties = np.full(width, self._model.penalty(self._setting.survey.total_weight))
-        return unshifted(self._model.solve(root, penalties=penalties), shift)
+        with serial_blas:
+            root = gram.root_of_source(in_memory(rows), shift)
+            return unshifted(self._model.solve(root, penalties=penalties), shift)
 
     def _unexplained(self, scores: Floats) -> Floats:
         """The scores' sizes, less any effect of a rare column on which several large ones agree.

@@ -19,7 +19,7 @@ from tailsafe.models.results import LinearFit
 from tailsafe.models.setting import Setting
 from tailsafe.models.tall_solver import TallSolver
 from tailsafe.models.tall_split import Split, split_rows, whole_sample
-from tailsafe.summaries.design import Discounted, Rows
+from tailsafe.summaries.design import NO_ROWS, Discounted, Rows
 from tailsafe.summaries.sources import Source
 
 _FEWEST_SAMPLED = 2048
@@ -56,10 +56,12 @@ def refit_tall(source: Source[Rows], model: LinearModel, *, width: int, outliers
     source = source.positioned()
     sample_size = max(_FEWEST_SAMPLED, _SAMPLED_PER_UNKNOWN * width)
     setting = Setting.of(source, model, outliers=outliers, sample_size=sample_size)
-    last = _refit_sample(setting)
-    if not setting.survey.is_complete:
-        passes = _linear_passes if model.family.is_linear else _newton_passes
-        last = passes(source, setting, last)
+    if setting.survey.is_complete:
+        last = _refit_sample(setting)
+    elif model.family.is_linear:
+        last = _linear_passes(source, setting)
+    else:
+        last = _newton_passes(source, setting)
     coef = last.solver.with_total(last.descent.coef, last.weights)
     return LinearFit.of(
         unshifted(coef, setting.shift),
@@ -74,23 +76,28 @@ def _refit_sample(setting: Setting) -> _Round:
     """The whole fit, if the sample holds every row, or else a pilot."""
     survey = setting.survey
     share = len(survey.sample) / survey.n
-    start = np.zeros(len(setting.shift))
-    if setting.model.has_intercept:
-        start[0] = setting.constant_fit - setting.shift[-1]
     split = whole_sample(setting)
-    if not survey.is_complete:
-        setting = replace(
-            setting,
-            model=replace(setting.model, slope_solver=None),
-            outliers=min(math.ceil(2 * share * setting.outliers), setting.outliers),
-        )
-    solver = TallSolver(setting, split, start, n=len(survey.sample))
-    weights = refit(solver, setting.outliers)
+    solver = _sample_solver(setting, split)
+    weights = refit(solver, _sampled_outliers(setting))
     penalties = share * _penalties(setting)
     if not survey.is_complete:
         penalties += solver.steadying
     descent = solver.finish(weights.slopes, penalties, solver.judged)
-    return _Round(split, start, solver, weights, descent)
+    return _Round(split, solver.judged, solver, weights, descent)
+
+
+def _sample_solver(setting: Setting, split: Split) -> TallSolver:
+    start = np.zeros(len(setting.shift))
+    if setting.model.has_intercept:
+        start[0] = setting.constant_fit - setting.shift[-1]
+    setting = replace(setting, outliers=_sampled_outliers(setting))
+    return TallSolver(setting, split, start, n=len(split.suspects))
+
+
+def _sampled_outliers(setting: Setting) -> int:
+    """Twice the sample's share of them, to allow for chance."""
+    share = len(setting.survey.sample) / setting.survey.n
+    return min(math.ceil(2 * share * setting.outliers), setting.outliers)
 
 
 def _refit_split(setting: Setting, split: Split, solver: TallSolver, anchor: Floats) -> _Round:
@@ -104,15 +111,19 @@ def _penalties(setting: Setting) -> Floats:
     return np.full(len(setting.shift) - 1, penalty)
 
 
-def _linear_passes(source: Source[Rows], setting: Setting, last: _Round) -> _Round:
+def _linear_passes(source: Source[Rows], setting: Setting) -> _Round:
     """One pass is exact, unless the pilot was too far off to choose the suspects by."""
+    solver = _sample_solver(setting, whole_sample(setting))
+    solver.start()
+    discounted = NO_ROWS
     for _ in range(_MOST_LINEAR_PASSES):
-        anchor = last.solver.judged
-        split = split_rows(source, setting, anchor, last.discounted)
+        anchor = solver.judged
+        split = split_rows(source, setting, anchor, discounted)
         solver = TallSolver(setting, split, anchor, n=setting.survey.n)
         last = _refit_split(setting, split, solver, anchor)
         if _suspects_still_stand_out(setting, last):
             break
+        discounted = last.discounted
     return last
 
 
@@ -128,11 +139,12 @@ def _suspects_still_stand_out(setting: Setting, last: _Round) -> bool:
     return bool(_DRIFT * smallest_needed >= last.split.reaches.min())
 
 
-def _newton_passes(source: Source[Rows], setting: Setting, last: _Round) -> _Round:
+def _newton_passes(source: Source[Rows], setting: Setting) -> _Round:
     """Each pass takes a Newton step, or halves the last one if that raised the loss."""
     model = setting.model
     penalties = _penalties(setting)
     usual_information = setting.survey.total_weight * setting.usual_information
+    last = _refit_sample(setting)
     anchor = last.descent.coef
     loss_to_beat = math.inf
     previous_step = np.full(len(anchor), math.inf)

@@ -1,6 +1,5 @@
 """One pass over tall data: set the suspects aside, and reduce the rest to a triangular matrix."""
 
-import functools
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,6 +21,7 @@ from tailsafe.summaries.sources import Source
 
 _SUSPECTS_PER_TREND_ROW = 2  # The fit will move, and other rows will then be the largest.
 _SUSPECTS_PER_OUTLIER = 2
+_MOST_WAITING_CELLS = 2**16  # Of the blocks' suspects, before the least suspect are let go.
 
 
 class Rest(NamedTuple):
@@ -81,7 +81,7 @@ def split_rows(source: Source[Rows], setting: Setting, coef: Floats, required: I
         required=required,
         count=max(count, len(required)),
     )
-    split = source.reduce(splitter.split_block, splitter.merge)
+    split = splitter.trimmed(source.reduce(splitter.split_block, splitter.merge))
     if not np.isfinite(split.rest.root).all():
         raise InputError(gram.TOO_LARGE)
     return split
@@ -108,11 +108,23 @@ class _Splitter:
         return split._replace(positions=split.positions + start)
 
     def merge(self, first: Split, second: Split) -> Split:
-        positions = np.concatenate([first.positions, second.positions])
-        required = np.flatnonzero(np.isin(positions, self.required))
-        split = self._split(Rows.stacked([first.suspects, second.suspects]), required, 0)
-        rest = functools.reduce(Rest.merge, (first.rest, second.rest, split.rest))
-        return split._replace(positions=positions[split.positions], rest=rest)
+        both = Split(
+            suspects=Rows.stacked([first.suspects, second.suspects]),
+            positions=np.concatenate([first.positions, second.positions]),
+            reaches=np.concatenate([first.reaches, second.reaches]),
+            rest=first.rest.merge(second.rest),
+        )
+        is_crowded = both.suspects.width * len(both.positions) > _MOST_WAITING_CELLS
+        return self.trimmed(both) if is_crowded else both
+
+    def trimmed(self, split: Split) -> Split:
+        """With all but `count` of the suspects moved into the rest."""
+        if len(split.positions) <= self.count:
+            return split
+        required = np.flatnonzero(np.isin(split.positions, self.required))
+        fewer = self._split(split.suspects, required, 0)
+        positions = split.positions[fewer.positions]
+        return fewer._replace(positions=positions, rest=split.rest.merge(fewer.rest))
 
     @np.errstate(over="ignore", invalid="ignore")
     def _split(self, rows: Rows, required: Ints, start: int) -> Split:
