@@ -86,7 +86,7 @@ def test_frames(X, rng, unit):
     assert agree(*(ts.compare_by(f, "y", **options)["b"].difference for f in (lazy, frame)))
 
 
-@pytest.mark.parametrize("kind", [learn.LinearRegression, learn.Ridge])
+@pytest.mark.parametrize("kind", [learn.LinearRegression, learn.Ridge, learn.Lasso])
 def test_regression(X, rng, kind):
     y = X @ [1, 2, 3, 4] + rng.normal(size=6000)
     y[4321] = 1e12
@@ -96,6 +96,33 @@ def test_regression(X, rng, kind):
         found = kind().fit(lazy_X, lazy_y)
         assert 4321 in found.discounted_rows_
         assert np.allclose(found.predict(lazy_X).compute(), expected.predict(X))
+
+
+@pytest.mark.parametrize("kind", [learn.PoissonRegressor, learn.LogisticRegression])
+def test_generalised_linear_models(X, rng, kind):
+    X = np.log(X)
+    y = 1 * (X[:, 0] + rng.logistic(size=6000) > 0)
+    offset = rng.random(6000)
+    expected = kind().fit(X, y, offset=offset).predict(X, offset)
+    found = kind().fit(spread(X), spread(y), offset=spread(offset))
+    assert np.allclose(found.predict(spread(X), spread(offset)).compute(), expected)
+
+
+@pytest.mark.parametrize("origin", ["merge", "shuffle", "parquet"])
+def test_parts_of_one_frame_stay_paired(rng, tmp_path, origin):
+    table = pd.DataFrame(rng.normal(size=(6000, 12))).add_prefix("x")
+    table["key"] = np.arange(6000)
+    table["y"] = 2 * table.x0
+    frame = dd.from_pandas(table, npartitions=12)
+    if origin == "merge":
+        frame = frame.drop(columns="y").merge(frame[["key", "y"]].repartition(npartitions=5))
+    elif origin == "shuffle":
+        frame = frame.shuffle("key")
+    else:
+        frame.to_parquet(tmp_path)
+        frame = dd.read_parquet(tmp_path)
+    model = learn.LinearRegression().fit(frame[[f"x{i}" for i in range(12)]], frame.y)
+    assert model.coef_[0] == pytest.approx(2)
 
 
 def test_covariance_and_pca(X):
@@ -118,7 +145,7 @@ def test_covariance_and_pca(X):
         ts.geometric_median,
         ts.select,
         lambda X: ts.median_of_fits(np.mean, X),
-        lambda X: learn.Lasso().fit(X, X[:, 0]),
+        lambda X: learn.Lasso(method="select").fit(X, X[:, 0]),
         lambda X: learn.KernelRidge().fit(X, X[:, 0]),
         lambda X: learn.MedianOfFitsRegressor().fit(X, X[:, 0]),
         lambda X: learn.LinearRegression().fit(np.ones((6000, 1)), X[:, 0]),

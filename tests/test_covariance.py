@@ -132,3 +132,36 @@ def test_pca_of_sparse_counts(rng):
     X = rng.integers(0, 256, (500, 300), np.uint8) * (rng.random((500, 300)) < 0.05)
     expected = decomposition.PCA(3, svd_solver="full").fit(X).explained_variance_ratio_
     assert np.allclose(PCA(3).fit(sparse.csr_array(X)).explained_variance_ratio_, expected)
+
+
+def test_a_few_real_large_rows_keep_most_of_their_variance(rng):
+    samples = [rng.lognormal(0, 1.5, (2000, 3)) for _ in range(100)]
+    kept = [Covariance().fit(X).covariance_.trace() / X.var(axis=0).sum() for X in samples]
+    assert np.median(kept) > 0.85
+
+
+@pytest.mark.parametrize("shape", [(1500, 30), (1500, 300), (200, 300)])
+def test_storage_never_changes_the_components(rng, shape):
+    X = rng.standard_t(1.5, shape) * (rng.random(shape) < 0.1)
+    dense, scattered = PCA(3).fit(X), PCA(3).fit(sparse.csr_array(X))
+    assert len(dense.discounted_rows_) > 0
+    assert list(dense.discounted_rows_) == list(scattered.discounted_rows_)
+    assert np.allclose(dense.explained_variance_, scattered.explained_variance_)
+
+
+def test_pca_keeps_small_variances_beside_huge_ones(rng):
+    X = rng.normal(size=(500, 4)) @ rng.normal(size=(4, 4)) * [1, 1e8, 1, 1e4]
+    expected = np.linalg.svd(X - X.mean(axis=0), compute_uv=False) ** 2 / 499
+    assert PCA().fit(X).explained_variance_ == pytest.approx(expected, rel=1e-5)
+
+
+def test_whitening_low_rank_data_does_not_blow_up_rounding(rng):
+    X = rng.normal(size=(500, 2)) @ rng.normal(size=(2, 6))
+    spreads = PCA(whiten=True).fit_transform(X).std(axis=0, ddof=1)
+    assert spreads == pytest.approx([1, 1, 0, 0, 0, 0], abs=1e-6)
+
+
+def test_pca_scores_as_scikit_learn_does(rng):
+    X = rng.normal(size=(500, 5)) * [1, 2, 3, 4, 5]
+    ours, theirs = (kind(2, svd_solver="full").fit(X) for kind in (PCA, decomposition.PCA))
+    assert ours.score(X) == pytest.approx(theirs.score(X))

@@ -1,6 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn import kernel_ridge, linear_model, tree
+from sklearn import ensemble, kernel_ridge, linear_model, tree
 from sklearn.metrics.pairwise import rbf_kernel
 
 import tailsafe as ts
@@ -113,3 +114,33 @@ def test_what_only_the_pilot_misses_is_not_taken_for_outliers(rng):
     X = rng.normal(size=(600, 3))
     y = np.exp(X[:, 0]) + 0.1 * rng.normal(size=600)
     assert len(KernelRidge(0.01, kernel="rbf").fit(X, y).discounted_rows_) <= 4
+
+
+@pytest.mark.parametrize("wrapper", [MedianOfFitsRegressor, MedianPredictionRegressor])
+@pytest.mark.parametrize("base", [None, linear_model.TweedieRegressor(power=1.5, alpha=0.01)])
+def test_the_total_is_kept_unless_the_published_form_is_asked_for(rng, wrapper, base):
+    X = rng.normal(size=(5000, 3))
+    y = (rng.random(5000) < 0.05) * rng.lognormal(X[:, 0] / 3, 1)
+    total = y.sum()
+    y[np.flatnonzero(y == 0)[0]] = 1e12
+    assert wrapper(base).fit(X, y).predict(X).sum() == pytest.approx(total, rel=0.03)
+    assert wrapper(base, keep_total=False).fit(X, y).predict(X).sum() < 0.97 * total
+
+
+def test_rare_events_give_a_finite_model(rng):
+    X, y = rng.normal(size=(2000, 3)), np.zeros(2000)
+    y[rng.permutation(2000)[:50]] = 1
+    model = MedianOfFitsRegressor(linear_model.PoissonRegressor()).fit(X, y)
+    assert not model.failures_
+    assert model.predict(X).sum() == pytest.approx(50, rel=0.01)
+    chances = MedianOfFitsClassifier().fit(X, y).predict_proba(X)
+    assert chances[:, 1].sum() == pytest.approx(50, rel=0.01)
+
+
+def test_categorical_columns_reach_a_model_that_takes_them(rng):
+    plans = pd.Categorical(rng.choice(["free", "paid"], 3000))
+    X = pd.DataFrame({"plan": plans, "age": rng.random(3000)})
+    y = 5 * (X.plan == "paid") + rng.normal(size=3000)
+    base = ensemble.HistGradientBoostingRegressor(max_iter=30, max_depth=1)
+    predictions = MedianPredictionRegressor(base, n_groups=3).fit(X, y).predict(X)
+    assert predictions[X.plan == "paid"].mean() == pytest.approx(5, abs=0.3)

@@ -45,6 +45,7 @@ JOBS = {
     "geometric median": lambda x: ts.geometric_median(x[:300].reshape(-1, 3), tol=1e-13),
     "fits": lambda x: ts.median_of_fits(np.mean, x).value,
     "regression": lambda x: ts.learn.LinearRegression().fit(x.reshape(-1, 3), x[:1000] ** 2).coef_,
+    "glm": lambda x: ts.learn.GammaRegressor().fit(x.reshape(-1, 3), x[:1000] ** 2).coef_,
     "covariance": lambda x: ts.learn.Covariance().fit(x.reshape(-1, 3)).covariance_,
 }
 

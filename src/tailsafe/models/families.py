@@ -16,6 +16,7 @@ FAMILY_NAMES = ("normal", "poisson", "gamma", "tweedie", "logistic")
 
 _LARGEST_EXPONENT = 300.0  # The product of two such powers of e is finite.
 _LONGEST_STEP = 1e10  # A row's score over its curvature. More would swamp the other rows' digits.
+_LEAST_CURVATURE = 0.01  # Times the expected one.
 _LEAST_MEAN = 1e-10  # Stands in for a mean of 0, whose logarithm a fit cannot start from.
 
 
@@ -102,9 +103,9 @@ class Tweedie(Family):
         losses = _integral(expected, linear, expected_power)
         losses -= y * _integral(mean_factor, linear, observed_power)
         scores = observed - expected
-        curvatures = expected
-        if 1 < self.power <= 2:  # Elsewhere the true one is this too, or may be negative.
-            curvatures = expected_power * expected - observed_power * observed
+        curvatures = expected_power * expected - observed_power * observed
+        if not 1 <= self.power <= 2:  # The loss is not convex.
+            curvatures = np.maximum(curvatures, _LEAST_CURVATURE * expected)
         return Terms(
             losses,
             scores,

@@ -84,6 +84,7 @@ class _KernelSolver:
             n_differing=int(np.count_nonzero(y != np.median(y))),
             unknowns=rows.degrees_of_freedom(),
             rounding=discount.ROUNDING * float(np.median(np.abs(y))),
+            trusts_start=False,  # The groups' fits are too smooth.
         )
 
     def start(self) -> Floats:

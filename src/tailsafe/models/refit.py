@@ -19,7 +19,6 @@ _GARBAGE_ROUNDS = 2  # Any later, and a row that is partly kept would bend the f
 _FEWEST_DIFFERING = 3  # With fewer, the rows to clip are all that the target says.
 _TINY_SHARE = 1e-3
 _CENTRAL = 2.0  # Times the median distance. Further out, a large residual may be a large unit's.
-_LEAST_BOUNDED_SCORE = 0.25  # So that a misclassified row is wild only if its features are.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +33,8 @@ class Suspects:
         n_differing: How many of those have a target off the median.
         unknowns: The number of coefficients, or the degrees of freedom.
         rounding: A smaller size is rounding.
+        least_size: A smaller size counts as this in a row's reach.
+        trusts_start: Whether the start is good enough to clip by, and not only to find garbage.
         rest: The norm of the sizes of the rest.
         rest_reach: The same for their sizes times their distances.
     """
@@ -46,6 +47,8 @@ class Suspects:
     n_differing: int
     unknowns: float
     rounding: float
+    least_size: float = 0.0
+    trusts_start: bool = True
     rest: float = 0.0
     rest_reach: float = 0.0
 
@@ -108,8 +111,9 @@ def refit(solver: Solver, outliers: int, most_solves: int = MOST_SOLVES) -> Weig
         if round_number < _GARBAGE_ROUNDS:
             real = _real_weights(suspects, sizes, outliers, so_far=real)
         # With any weight at all, a far-out row could bend the first fit toward itself.
-        kept = np.floor(real) if weights is None else real
-        proposed = kept * _clip_weights(solver, kept * sizes)
+        proposed = np.floor(real) if weights is None else real
+        if weights is not None or suspects.trusts_start:
+            proposed = proposed * _clip_weights(solver, proposed * sizes)
         if weights is not None and discount.are_settled(proposed, weights):
             break
         weights = proposed
@@ -125,17 +129,18 @@ def sizes_of(scores: Floats, importance: Floats | float) -> Floats:
     return np.fmin(np.abs(scores) * importance, discount.LARGEST_SIZE)
 
 
-def reaches_of(sizes: Floats, distances: Floats, family: Family) -> Floats:
+def reaches_of(sizes: Floats, distances: Floats, least_size: float) -> Floats:
     """How hard each row can pull on the coefficients."""
-    if family.has_bounded_scores:
-        sizes = np.maximum(sizes, _LEAST_BOUNDED_SCORE)
+    if least_size:
+        sizes = np.maximum(sizes, least_size)
     return np.fmin(sizes * distances, discount.LARGEST_SIZE)
 
 
 def _real_weights(suspects: Suspects, sizes: Floats, outliers: int, *, so_far: Floats) -> Floats:
     """0 for garbage, 1 for a real row, and between for one that could be either."""
-    reaches = reaches_of(sizes, suspects.distances, suspects.family)
-    reaches[(sizes <= suspects.rounding) & (so_far == 0)] = 0.0
+    reaches = reaches_of(sizes, suspects.distances, suspects.least_size)
+    is_cleared = (sizes <= suspects.rounding) & suspects.family.is_linear
+    reaches[is_cleared & (so_far == 0)] = 0.0
     allowed = discount.outlier_weights(
         reaches, rest=suspects.rest_reach, n=suspects.n, outliers=outliers
     )
@@ -148,7 +153,7 @@ def _real_weights(suspects: Suspects, sizes: Floats, outliers: int, *, so_far: F
     usual_distance = float(np.median(suspects.distances))
     by_reach = judge(reaches * allowed, rounding=suspects.rounding * usual_distance)
     if by_reach is None:  # As in an exact fit, which can clear a row but not condemn one.
-        return allowed * np.where(sizes <= suspects.rounding, 1.0, so_far)
+        return allowed * np.where(is_cleared, 1.0, so_far)
     # A wild target with central features hides among the reaches of real rows with far-out ones.
     by_size = judge(sizes * allowed, rounding=suspects.rounding)
     if by_size is None or suspects.family.has_bounded_scores:

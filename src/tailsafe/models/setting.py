@@ -17,6 +17,7 @@ from tailsafe.summaries.sources import Source
 
 _FAR = 3.0  # Times the distance of the furthest row that cannot be garbage.
 _RUNAWAY_STEP = 0.1  # Under separation, each Newton step moves some linear predictions by about 1.
+_LEAST_BOUNDED_SCORE = 0.25  # So that a misclassified row is wild only if its features are.
 _FLOAT_NOISE = 1e-14  # Of a residual, over the size of the target.
 
 
@@ -104,7 +105,15 @@ class Setting:
             n_differing=self.n_differing,
             unknowns=self.unknowns,
             rounding=self.rounding,
+            least_size=self.least_size,
         )
+
+    @property
+    def least_size(self) -> float:
+        """Under a link, a row with wild features may have no score, and still bar a slope."""
+        if self.model.family.has_bounded_scores:
+            return _LEAST_BOUNDED_SCORE
+        return 0.0 if self.model.family.is_linear else self.rounding
 
     @functools.cached_property
     def rounding(self) -> float:

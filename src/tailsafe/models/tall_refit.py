@@ -134,7 +134,7 @@ def _suspects_still_stand_out(setting: Setting, last: _Round) -> bool:
     if len(last.split.reaches) <= rank:  # Every other row lies exactly on the pilot.
         return True
     sizes = sizes_of(last.solver.terms(last.solver.judged).scores, suspects.importance)
-    reaches = reaches_of(sizes, suspects.distances, suspects.family)
+    reaches = reaches_of(sizes, suspects.distances, suspects.least_size)
     smallest_needed = max(np.sort(reaches)[-rank], suspects.rounding)
     return bool(_DRIFT * smallest_needed >= last.split.reaches.min())
 

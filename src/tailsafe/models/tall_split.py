@@ -77,6 +77,7 @@ def split_rows(source: Source[Rows], setting: Setting, coef: Floats, required: I
         scales=setting.survey.features,
         shift=setting.shift,
         usual_weight=setting.survey.usual_weight,
+        least_size=setting.least_size,
         coef=coef,
         required=required,
         count=max(count, len(required)),
@@ -95,6 +96,7 @@ class _Splitter:
     scales: Scales
     shift: Floats
     usual_weight: float
+    least_size: float
     coef: Floats
     required: Ints
     count: int
@@ -140,7 +142,7 @@ class _Splitter:
         terms = self.family.terms(y, linear)
         importance = importance_of(rows.weights, self.usual_weight) if rows.has_weights else 1.0
         sizes = sizes_of(terms.scores, importance)
-        reaches = reaches_of(sizes, distances, self.family)
+        reaches = reaches_of(sizes, distances, self.least_size)
         in_rest = rows.weights_or_ones().astype(np.float64)
         is_unused = in_rest == 0
         reaches[is_unused] = 0.0
