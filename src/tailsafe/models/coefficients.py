@@ -37,7 +37,7 @@ class Coefficients:
             limits, support = contrast_limits(
                 self.influence, contrasts, contrasts @ self.coef, 1 - self.confidence_level
             )
-        limits.unbind(contrasts[:, self.runaway].any(axis=1))
+        limits.unbind(np.asarray(contrasts[:, self.runaway].any(axis=1)))
         ordinary = contrasts @ self.ordinary
         return [
             Estimate(

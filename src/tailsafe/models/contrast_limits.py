@@ -63,8 +63,8 @@ def _reach(influence: Influence, sums: Sums, quantile: float, *, side: int) -> f
     variance = max(squares, influence.noise_variance * float(sums.lever_squares))
     if variance <= 0:
         return away - clipped
-    one_sidedness = max(_LEAST_ONE_SIDEDNESS, abs(sums.lever_cubes) / sums.absolute_lever_cubes)
-    own_skew = _OWN_SKEW * one_sidedness * cubes / variance
+    one_sidedness = float(abs(sums.lever_cubes) / sums.absolute_lever_cubes)
+    own_skew = _OWN_SKEW * max(one_sidedness, _LEAST_ONE_SIDEDNESS) * cubes / variance
     lever_skewness = side * sums.lever_cubes / sums.lever_squares**1.5
     noise_skew = _NOISE_SKEW * influence.noise_skewness * lever_skewness * np.sqrt(variance)
     skew = max(0.0, float(own_skew), float(noise_skew))

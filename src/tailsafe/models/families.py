@@ -195,7 +195,7 @@ def _integral(power_of_mean: Floats, linear: Floats, power: float) -> Floats:
 def _unsaturated(terms: Terms) -> Floats:
     """The scores, but near the deviance residuals where a score has levelled off at 1 or -1."""
     log_surprises = np.log(np.maximum(np.abs(terms.scores) / terms.curvatures, 1.0))
-    return terms.scores * np.sqrt(1 + 2 * log_surprises)
+    return np.asarray(terms.scores * np.sqrt(1 + 2 * log_surprises))
 
 
 def _steadied(curvatures: Floats, scores: Floats) -> Floats:

@@ -148,7 +148,7 @@ class Influence:
     def _features(self, span: slice) -> Floats:
         """Rows of `[1, X - shift]`. Those of garbage are 0, as they may be too large to square."""
         X = self._X[span]
-        features = np.empty_like(X, shape=(len(X), X.shape[1] + 1))
+        features: Floats = np.empty_like(X, shape=(len(X), X.shape[1] + 1))
         features[:, 0] = 1.0
         np.subtract(X, self._shift, out=features[:, 1:])
         features[self._levers[span] == 0] = 0.0

@@ -52,7 +52,7 @@ class Newton:
 
         linear = self.predict(coef)
         terms = family.terms(self.y, linear + self.offsets)
-        loss = self.weights @ terms.losses + self.other_loss(coef)
+        loss = float(self.weights @ terms.losses) + self.other_loss(coef)
         step = np.full(len(coef), np.inf)
         for n_steps in range(1, self.model.most_steps + 1):
             previous_step = step
@@ -60,10 +60,11 @@ class Newton:
             working_target = linear + terms.scores / terms.curvatures
             step = self.least_squares(working_target, curvatures) - coef
             linear_step = self.predict(step)
-            is_last = is_small_step(curvatures @ linear_step**2, self.usual_information, self.model)
+            squares = float(curvatures @ linear_step**2)
+            is_last = is_small_step(squares, self.usual_information, self.model)
             for _ in range(_MOST_HALVINGS):
                 terms = family.terms(self.y, linear + linear_step + self.offsets)
-                new_loss = self.weights @ terms.losses + self.other_loss(coef + step)
+                new_loss = float(self.weights @ terms.losses) + self.other_loss(coef + step)
                 if is_no_worse(new_loss, loss):
                     break
                 step = step / 2

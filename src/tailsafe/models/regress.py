@@ -26,7 +26,7 @@ from tailsafe.summaries.design import Rows
 from tailsafe.summaries.design_survey import Scales
 
 _CENTRE_SAMPLE = 64  # Rows enough for a rough median.
-_NOTABLE_SHARE = 0.05  # Of the target.
+_NOTABLE_SHARE = 0.1  # Of the target.
 
 
 def regress(

@@ -28,7 +28,7 @@ class Regression(Result):
     """A fitted formula. `fit["age"]` is that term's `Estimate`, and iterating gives the names.
 
     In each estimate, `sample_mean` is what the ordinary fit gives. With a log or logit link,
-    coefficients and contrasts are on that scale.
+    coefficients and contrasts are on that scale. It keeps the rows, for later contrasts.
 
     Attributes:
         formula: As given, and so are `family` and `confidence_level`.

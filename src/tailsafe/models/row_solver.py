@@ -132,7 +132,7 @@ class RowSolver:
         if sparse.issparse(self._X) or self._X.dtype == np.float64:
             return np.asarray(self._X @ coef[1:] + coef[0])
         chunks = Rows.of(self._X).chunks()  # The product would convert all of X at once.
-        return np.concatenate([chunk.X @ coef[1:] for _, chunk in chunks]) + coef[0]
+        return np.concatenate([chunk.X @ coef[1:] + coef[0] for _, chunk in chunks])
 
     def _least_squares(self, positions: Ints, y: Floats, weights: Floats) -> Floats:
         n, width = self._X.shape
@@ -174,7 +174,8 @@ class RowSolver:
 def _nonzero_per_column(X: Matrix) -> Ints:
     if sparse.issparse(X):
         return np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
-    return np.sum([np.count_nonzero(part.X, axis=0) for _, part in Rows.of(X).chunks()], axis=0)
+    counts = [np.count_nonzero(chunk.X, axis=0) for _, chunk in Rows.of(X).chunks()]
+    return np.asarray(np.sum(counts, axis=0))
 
 
 def _weighted_squares(X: Matrix, weights: Floats) -> Floats:
