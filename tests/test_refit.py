@@ -18,7 +18,7 @@ def test_a_costly_category_keeps_its_mean(rng):
     means = []
     for _ in range(100):
         X = np.c_[is_costly, rng.normal(size=(2000, 3))]
-        y = rng.lognormal(0, 1, 2000) * np.where(is_costly, 20, 1)
+        y = rng.exponential(1, 2000) * np.where(is_costly, 20, 1)
         means.append([LinearRegression().fit(X, y).predict(X[:20]).mean(), y[:20].mean()])
     predicted, actual = np.mean(means, axis=0)
     assert predicted == pytest.approx(actual, rel=0.1)

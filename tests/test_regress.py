@@ -1,3 +1,4 @@
+import decimal
 import pickle
 import re
 
@@ -154,7 +155,10 @@ def test_a_few_rows_and_no_events(people):
         ("spend ~ height", {}, "no column 'height'"),
         ("spend", {}, "the form 'target ~ terms'"),
         ("spend ~ age +* (", {}, "the formula cannot be used"),
-        ("plan ~ age", {}, "one column of numbers"),
+        ("plan ~ age", {}, "I(plan == 'c')"),
+        ("spend + age ~ years", {}, "one column of numbers"),
+        ("spend ~ born", {}, "'born' holds times"),
+        ("spend ~ 0 + Intercept", {}, "rename that column"),
         ("spend ~ np.log(age - 30)", {}, "is not finite"),
         ("spend ~ age", {"family": "logistic"}, "from 0 to 1"),
         ("spend ~ age", {"family": "cauchy"}, "family must be"),
@@ -163,7 +167,7 @@ def test_a_few_rows_and_no_events(people):
     ],
 )
 def test_refusals(people, formula, options, message):
-    people = people.assign(debt=-people.age, name=people.index.astype(str))
+    people = people.assign(debt=-people.age, name=people.index.astype(str), born=pd.Timestamp(0))
     with pytest.raises(ValueError, match=re.escape(message)):
         ts.regress(people, formula, **options)
 
@@ -174,6 +178,60 @@ def test_an_unseen_category_is_not_priced_as_the_baseline(people):
         fit.predict(people.assign(plan="z"))
     with pytest.raises(KeyError, match="no term 'plan'"):
         fit.contrast({"plan": 1})
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "bs(age, df=4)",
+        "center(age) + poly(years, 2)",
+        "exp + I(exp**2) + np.log(age)",
+        "`net pay` + np.sqrt(`a.b`) + Q('a.b')",
+        "C(plan, contr.sum) + C(code, Treatment(2))",
+        "I(born.dt.year) + I(plan == 'b')",
+    ],
+)
+def test_any_term_predicts_new_rows_as_it_did_the_fitted_ones(people, terms):
+    people["exp"] = people["net pay"] = people["a.b"] = people.years
+    people["code"] = people.index % 3
+    people["born"] = pd.date_range("2000-01-01", periods=2000)
+    fit = ts.regress(people, f"np.log(spend) ~ {terms}")
+    assert fit.predict(people).mean() == pytest.approx(np.log(people.spend).mean())
+    assert np.allclose(fit.predict(people[:2]), fit.predict(people)[:2])
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda column: column.astype(np.int8),
+        lambda column: column.astype("Int16"),
+        lambda column: column.map(decimal.Decimal),
+        lambda column: column.astype(pd.ArrowDtype(pa.int8())),
+    ],
+)
+def test_the_type_of_a_number_changes_nothing(people, convert):
+    people["age"] = people.age.astype(int)
+    expected = ts.regress(people, "spend ~ age + I(age**2) + plan")
+    other = people.assign(
+        age=convert(people.age), plan=people.plan.astype(pd.ArrowDtype(pa.string()))
+    )
+    assert np.allclose(expected.predict(other), expected.predict(people))
+    assert agree(ts.regress(other, expected.formula)["I(age ** 2)"], expected["I(age ** 2)"])
+
+
+def test_new_rows_are_read_with_the_types_of_the_fit(people):
+    people["code"] = people.index % 3
+    people["flag"] = [None, *(people.index[1:] % 2 == 0)]
+    fit = ts.regress(people.astype({"code": "category"}), "spend ~ code + flag")
+    expected = ts.regress(people, "spend ~ C(code) + flag").predict(people)
+    assert np.allclose(fit.predict(people[:9]), expected[:9], equal_nan=True)
+
+
+@pytest.mark.parametrize("family", ["normal", "poisson", "logistic"])
+def test_a_target_of_zeros_has_no_limits(people, family):
+    fit = ts.regress(people.assign(spend=0), "spend ~ age", family=family)
+    assert np.isinf(fit.to_frame()[["low", "high"]]).all(axis=None)
+    assert ("separation" in codes(fit)) == (family != "normal")
 
 
 def test_the_command(people, cli, tmp_path):

@@ -8,7 +8,7 @@ import pyarrow as pa
 from tailsafe.cli import printing
 from tailsafe.cli.fit_report import DiscountedRows
 from tailsafe.cli.reading import open_reader
-from tailsafe.models.formula_rows import sides_of
+from tailsafe.models.formula import Formula
 from tailsafe.models.regress import regress
 from tailsafe.models.table_regression import require_few_levels
 
@@ -25,10 +25,10 @@ def fit_formula(
     plot: Path | None,
 ) -> None:
     """`model_options` are those of `regress`."""
-    targets, features = sides_of(formula)
+    parsed = Formula.parse(formula)
     amounts = [model_options["weights"], model_options["offset"]]
-    numbers = list(dict.fromkeys(filter(None, [*targets, *amounts])))
-    features = [name for name in features if name not in numbers]
+    numbers = list(dict.fromkeys(filter(None, [*parsed.targets, *amounts])))
+    features = [name for name in parsed.features if name not in numbers]
     unit = model_options["unit"]
     ids = [] if unit in (None, *numbers, *features) else [unit]
     with open_reader(

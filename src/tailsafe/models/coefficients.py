@@ -19,12 +19,15 @@ _NEGLIGIBLE_SLOPE = 1e-4
 
 @dataclass(frozen=True, kw_only=True)
 class Coefficients:
-    """`coef`, `ordinary` and `runaway` count from the intercept, even if the model has none."""
+    """Coefficients count from the intercept, even if the model has none.
+
+    No contrast that involves one of the `unbounded` ones has limits.
+    """
 
     model: LinearModel
     coef: Floats
     ordinary: Floats
-    runaway: Ints
+    unbounded: Ints
     influence: Influence
     confidence_level: float
     n: int
@@ -37,7 +40,7 @@ class Coefficients:
             limits, support = contrast_limits(
                 self.influence, contrasts, contrasts @ self.coef, 1 - self.confidence_level
             )
-        limits.unbind(np.asarray(contrasts[:, self.runaway].any(axis=1)))
+        limits.unbind(np.asarray(contrasts[:, self.unbounded].any(axis=1)))
         ordinary = contrasts @ self.ordinary
         return [
             Estimate(

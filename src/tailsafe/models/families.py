@@ -64,6 +64,10 @@ class Family(ABC):
         """The change in the intercept that moves the total as far as a linear guess would."""
         return newton_step
 
+    def is_limit(self, mean: float) -> bool:
+        """Whether no finite linear prediction gives this mean."""
+        return False
+
     def require_in_range(self, y: Floats) -> None:
         """Refuse a target that the family cannot have."""
         return
@@ -126,6 +130,9 @@ class Tweedie(Family):
     def intercept_step(self, newton_step: float) -> float:
         return self.link(1 + newton_step)
 
+    def is_limit(self, mean: float) -> bool:
+        return mean <= 0
+
     def require_in_range(self, y: Floats) -> None:
         if self.power >= 2:
             _refuse(y, y <= 0, f"above 0 for power {self.power:g}; a power below 2 allows zeros")
@@ -155,6 +162,9 @@ class Logistic(Family):
 
     def misfits(self, terms: Terms) -> Floats:
         return _unsaturated(terms)
+
+    def is_limit(self, mean: float) -> bool:
+        return mean in (0, 1)
 
     def require_in_range(self, y: Floats) -> None:
         _refuse(y, (y < 0) | (y > 1), "from 0 to 1 for a logistic model")

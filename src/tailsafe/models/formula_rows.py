@@ -1,32 +1,31 @@
 """From a frame and a formula to the rows of a regression."""
 
-import contextlib
-import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import formulaic
 import numpy as np
 import pandas
-from formulaic.errors import DataMismatchWarning, FormulaicError
 
 from tailsafe.base import text
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Bools, Floats, Ints
 from tailsafe.data import frames
 from tailsafe.data.arrays import as_finite, as_vector, refuse_dask
+from tailsafe.models.formula import INTERCEPT, Formula, formula_errors
 from tailsafe.models.table_regression import require_few_levels
 from tailsafe.summaries.design import Rows
 
-INTERCEPT = "Intercept"
+# The kinds of column that pandas infers.
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+_TIMES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time")
 
 
 @dataclass(frozen=True)
 class Design:
-    """How any frame's columns become features and offsets."""
+    """How any frame's columns become features and offsets. `types` are the columns' in the fit."""
 
     spec: Any
+    types: dict[str, Any]
     offset: str | None
 
     @property
@@ -39,14 +38,16 @@ class Design:
 
     def new_rows(self, frame: Any) -> tuple[Floats, Floats | float, Bools]:
         """The terms and offsets of the frame's complete rows, and which rows those are."""
-        names = _names(self.spec.required_variables, self.offset)
-        data = _as_pandas(frame, names)
+        data = _as_pandas(frame, [*self.types, self.offset])
         is_complete = data.notna().all(axis=1).to_numpy()
         data = data[is_complete]
-        with _formula_errors():
+        for name, dtype in self.types.items():
+            data[name] = _as_in_fit(data[name], dtype)
+        with formula_errors():
             matrix = np.asarray(self.spec.get_model_matrix(data, context={}), np.float64)
         _require_finite(matrix, self.terms)
-        return matrix, 0.0 if self.offset is None else _numbers(data, self.offset), is_complete
+        offsets = 0.0 if self.offset is None else _numbers(data[self.offset])
+        return matrix, offsets, is_complete
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,89 +61,57 @@ class FormulaRows:
     missing: int
 
 
-def sides_of(formula: str) -> tuple[list[str], list[str]]:
-    """The columns that a formula's target reads, and those that its terms do."""
-    parsed = _parsed(formula)
-    with _formula_errors():
-        targets = _names(sorted(parsed.lhs.required_variables))
-        features = _names(sorted(parsed.rhs.required_variables))
-    if not targets:
-        raise InputError(f"formula {formula!r} has no column for its target")
-    return targets, features
-
-
 def formula_rows(
-    frame: Any, formula: str, *, weights: str | None, offset: str | None, unit: str | None
+    frame: Any, formula: Formula, *, weights: str | None, offset: str | None, unit: str | None
 ) -> FormulaRows:
-    targets, features = sides_of(formula)
-    data = _as_pandas(frame, _names(targets + features, weights, offset, unit))
+    data = _as_pandas(frame, [*formula.columns, weights, offset, unit])
     has_weight = np.ones(len(data), bool)
     if weights is not None:
         has_weight = as_vector(data[weights], f"column {weights!r}") != 0
-    is_used = data.notna().all(axis=1).to_numpy() & has_weight
+    is_present = data.notna()
+    is_used = is_present.all(axis=1).to_numpy() & has_weight
     if not is_used.any():
-        raise InputError("frame has no row with a value in each column, and a weight")
+        empty = list(data.columns[~is_present.any()])
+        if empty and len(data):
+            raise InputError(f"column {text.listed(empty)} has no values")
+        raise InputError("no row has a value in each column, and a weight")
     if not is_used.all():
         data = data[is_used]
-    data = _with_seen_levels(data, targets + features)
+    units = None if unit is None else pandas.factorize(data[unit])[0]
+    for name in formula.columns:
+        data[name] = _typed(data[name], formula)
 
-    with _formula_errors():
-        sides = _parsed(formula).get_model_matrix(
-            data, context={}, output="pandas", na_action="ignore"
-        )
-    design = Design(sides.rhs.model_spec, offset)
-    target_names = list(sides.lhs.model_spec.column_names)
-    if len(target_names) != 1:
-        raise InputError(f"the target must be one column of numbers: {text.listed(target_names)}")
+    with formula_errors():
+        sides = formula.parsed.get_model_matrix(data, context={}, na_action="ignore")
+    types = {name: data[name].dtype for name in formula.features}
+    design = Design(sides.rhs.model_spec, types, offset)
+    if sides.lhs.shape[1] != 1:
+        names = text.listed(list(sides.lhs.columns))
+        raise InputError(f"the target must be one column of numbers, got {names}")
     if not design.terms:
-        raise InputError(f"formula {formula!r} has no terms")
+        raise InputError("the formula has no terms")
     matrix = np.asarray(sides.rhs, np.float64)
     target = np.asarray(sides.lhs, np.float64)
     _require_finite(matrix, design.terms)
-    _require_finite(target, target_names)
+    _require_finite(target, list(sides.lhs.columns))
     rows = Rows.of(
         matrix[:, 1:] if design.has_intercept else matrix,
         y=target[:, 0],
-        weights=None if weights is None else _weights(data, weights),
-        offsets=None if offset is None else _numbers(data, offset),
+        weights=None if weights is None else _weights(data[weights]),
+        offsets=None if offset is None else _numbers(data[offset]),
     )
     return FormulaRows(
         design=design,
         rows=rows,
-        units=None if unit is None else pandas.factorize(data[unit])[0],
+        units=units,
         positions=np.flatnonzero(is_used),
         missing=int(np.count_nonzero(has_weight & ~is_used)),
     )
 
 
-def _parsed(formula: str) -> Any:
-    if not isinstance(formula, str):
-        raise TypeError(f"formula must be text such as 'y ~ x', got {type(formula).__name__}")
-    with _formula_errors():
-        parsed = formulaic.Formula(formula)
-    if not hasattr(parsed, "lhs") or isinstance(parsed.rhs, tuple):
-        raise InputError(f"formula must have the form 'target ~ terms', got {formula!r}")
-    return parsed
-
-
-@contextlib.contextmanager
-def _formula_errors() -> Iterator[None]:
-    """formulaic only warns of a level that it has not seen, and takes it for the baseline."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("error", DataMismatchWarning)
-        try:
-            yield
-        except (FormulaicError, DataMismatchWarning, SyntaxError) as error:
-            first_line = str(error).partition("\n")[0]
-            raise InputError(f"the formula cannot be used: {first_line}") from error
-
-
-def _names(variables: Any, *others: str | None) -> list[str]:
-    names = [*map(str, variables), *(name for name in others if name is not None)]
-    return list(dict.fromkeys(names))
-
-
-def _as_pandas(frame: Any, names: list[str]) -> Any:
+def _as_pandas(frame: Any, wanted: list[str | None]) -> Any:
+    """A frame of our own, with the wanted columns."""
+    names = list(dict.fromkeys(name for name in wanted if name is not None))
     refuse_dask(frame, "frame")
     frames.require_columns(frame, names)
     if isinstance(frame, pandas.DataFrame):
@@ -152,20 +121,44 @@ def _as_pandas(frame: Any, names: list[str]) -> Any:
     return frames.to_arrow(frame, names).to_pandas()
 
 
-def _with_seen_levels(data: Any, names: list[str]) -> Any:
-    """A level with no rows would make a column of zeros or, as the baseline, collinear ones."""
-    categories = {}
-    for name in names:
-        column = data[name]
-        if column.dtype.kind != "O":
-            continue
-        if column.dtype == object and column.infer_objects().dtype.kind != "O":
-            categories[name] = column.infer_objects()
-            continue
-        categories[name] = column.astype("category").cat.remove_unused_categories()
-        if not isinstance(column.dtype, pandas.CategoricalDtype):
-            require_few_levels(name, categories[name].cat.categories)
-    return data.assign(**categories)
+def _typed(column: Any, formula: Formula) -> Any:
+    """As a float, whose products cannot wrap around, a boolean, a time, or the levels it has."""
+    name = column.name
+    kind = pandas.api.types.infer_dtype(column)
+    if kind == "boolean":
+        return column.astype(bool)
+    if kind in _NUMBERS:
+        is_whole = name in formula.categories and (column == column // 1).all()
+        return column.astype(np.int64 if is_whole else np.float64)
+    if kind in _TIMES:
+        if name in formula.bare:
+            raise InputError(f"column {name!r} holds times; turn them into numbers or categories")
+        return column
+    categories = column.astype("category").cat.remove_unused_categories()
+    levels = categories.cat.categories
+    if name in formula.bare and name in formula.targets:
+        raise InputError(
+            f"the target must be one column of numbers; for a yes or no, write "
+            f"I({name} == {levels.tolist()[-1]!r})"
+        )
+    if kind != "categorical":
+        require_few_levels(name, levels)
+    return categories
+
+
+def _as_in_fit(column: Any, dtype: Any) -> Any:
+    if isinstance(dtype, pandas.CategoricalDtype):
+        unseen = column[~column.isin(dtype.categories)].unique().tolist()
+        if unseen:
+            raise InputError(f"column {column.name!r} has {text.listed(unseen)}, unseen in the fit")
+        return column.astype(object).astype(dtype)
+    if dtype.kind not in "bif":
+        return column
+    numbers = _numbers(column)
+    converted = numbers.astype(dtype)
+    if (converted != numbers).any():
+        raise InputError(f"column {column.name!r} has values that it could not have in the fit")
+    return converted
 
 
 def _require_finite(matrix: Floats, names: list[str]) -> None:
@@ -176,12 +169,12 @@ def _require_finite(matrix: Floats, names: list[str]) -> None:
             raise InputError(f"{names[column]!r} is not finite in some rows")
 
 
-def _numbers(data: Any, name: str) -> Floats:
-    return as_finite(data[name], f"column {name!r}").astype(np.float64)
+def _numbers(column: Any) -> Floats:
+    return as_finite(column, f"column {column.name!r}").astype(np.float64)
 
 
-def _weights(data: Any, name: str) -> Floats:
-    weights = _numbers(data, name)
+def _weights(column: Any) -> Floats:
+    weights = _numbers(column)
     if weights.min() < 0:
-        raise InputError(f"weights must be at least 0, and column {name!r} has {weights.min():g}")
+        raise InputError(f"weights must be at least 0, and {column.name!r} has {weights.min():g}")
     return weights

@@ -13,10 +13,13 @@ from tailsafe.base.notes import Note
 from tailsafe.base.types import Floats
 from tailsafe.data import frames
 from tailsafe.intervals.results import Estimate
+from tailsafe.intervals.tuned import FEWEST_DIFFERING
 from tailsafe.models.coefficients import FEW_ROWS, Coefficients
 from tailsafe.models.families import FamilyName, family_named
 from tailsafe.models.fitting import refit_in_memory
-from tailsafe.models.formula_rows import INTERCEPT, formula_rows
+from tailsafe.models.formula import INTERCEPT, Formula
+from tailsafe.models.formula_rows import formula_rows
+from tailsafe.models.grouping import off_median
 from tailsafe.models.influence import Influence
 from tailsafe.models.linear_model import LinearModel
 from tailsafe.models.regression import Regression
@@ -77,7 +80,7 @@ def regress(
     checks.error_rate(confidence_level)
     outliers = checks.whole("outliers", outliers, 0, checks.MOST_OUTLIERS)
     chosen_family = family_named(family, power)
-    data = formula_rows(frame, formula, weights=weights, offset=offset, unit=unit)
+    data = formula_rows(frame, Formula.parse(formula), weights=weights, offset=offset, unit=unit)
     names = data.design.terms
     rows = data.rows
     if len(rows) <= len(names):
@@ -92,11 +95,12 @@ def regress(
         ordinary = ordinary_fit(rows, model, coef) if len(fit.discounted.rows) else coef
         centre = Scales.of(rows.X[:: len(rows) // _CENTRE_SAMPLE + 1]).centre
         influence = Influence(fit.garbage.applied_to(rows, 0), model, coef, centre, data.units)
+    is_readable = off_median(rows.y).sum() >= FEWEST_DIFFERING
     coefficients = Coefficients(
         model=model,
         coef=coef,
         ordinary=ordinary,
-        runaway=fit.runaway,
+        unbounded=fit.runaway if is_readable else np.arange(len(coef)),
         influence=influence,
         confidence_level=confidence_level,
         n=len(rows),
@@ -109,6 +113,9 @@ def regress(
         *_discount_notes(fit, rows),
         *_support_notes(terms),
     ]
+    if not is_readable:
+        message = f"Intervals are unbounded until {FEWEST_DIFFERING} targets differ from the rest."
+        notes.append(Note("unbounded", message))
     return Regression(
         formula=formula,
         family=family,

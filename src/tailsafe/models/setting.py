@@ -90,8 +90,10 @@ class Setting:
         inverse_spreads = self.survey.features.inverse_spreads
         per_spread = np.append(1.0, np.where(inverse_spreads > 0, inverse_spreads, 1.0))
         is_running = np.abs(descent.drift) > _RUNAWAY_STEP * per_spread
-        if self.model.penalty(self.survey.total_weight) > 0:  # Only an empty target can then do it.
-            is_running &= (np.arange(len(is_running)) == 0) & (self.n_differing == 0)
+        if self.model.penalty(self.survey.total_weight) > 0:
+            is_running[:] = False
+        if self.n_differing == 0 and self.model.family.is_limit(self.survey.target.centre[0]):
+            is_running[0] = self.model.has_intercept
         return np.flatnonzero(is_running)
 
     def suspects(self, rows: Rows, distances: Floats) -> Suspects:
