@@ -61,6 +61,14 @@ def test_a_rare_category_is_covered_on_each_side_without_excess_width(rng, famil
     assert np.median(high - low) <= 3.5 * np.ptp(np.quantile(plain, [0.025, 0.975]))
 
 
+@pytest.mark.parametrize("wild", [2e4, 1e12])
+def test_the_ordinary_column_is_least_squares(people, wild):
+    people.loc[5, "spend"] = wild
+    fit = ts.regress(people, "spend ~ age")
+    assert 5 in fit.discounted_rows
+    assert np.allclose(fit.to_frame().ordinary, np.polyfit(people.age, people.spend, 1)[::-1])
+
+
 def test_repeating_each_units_row_says_nothing_more(people):
     people["id"] = people.index
     once = ts.regress(people.assign(spend=np.log(people.spend)), "spend ~ age")["age"]

@@ -16,6 +16,14 @@ from tailsafe.summaries.design import Discounted, Rows, in_memory
 from tailsafe.summaries.sources import Source
 
 
+class Unpickled:
+    """An estimator that was pickled before it had some option gets that option's default."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        defaults = vars(type(self)())
+        super().__setstate__(defaults | state)  # type: ignore[misc]
+
+
 def grouping_of(estimator: BaseEstimator, method: Method | None = None) -> Grouping:
     """The estimator's shared options, with `method` in place of its own if that is given."""
     return Grouping(

@@ -27,7 +27,7 @@ _TALL_FOR_GROUPS = 9  # Rows for each column from which groups are fitted from G
 _MOST_SPARSE_FOR_GROUPS = 50  # With more columns, making sparse groups dense costs too much.
 
 
-class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class _Linear(conventions.Unpickled, MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """What the linear models share. Each says how to fit from Gram matrices, and from rows."""
 
     fit_intercept: bool

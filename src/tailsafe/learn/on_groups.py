@@ -28,7 +28,7 @@ from tailsafe.models.grouping import Grouping
 from tailsafe.summaries.design import Matrix
 
 
-class OnGroups(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class OnGroups(conventions.Unpickled, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """Fits a copy of `estimator` on each group."""
 
     estimator: BaseEstimator | None

@@ -19,7 +19,7 @@ from tailsafe.models.sparse_pca import sparse_spectrum
 _LARGEST_SPARSE = 200  # With more columns than this, sparse data are not made dense.
 
 
-class PCA(decomposition.PCA):  # type: ignore[misc]
+class PCA(conventions.Unpickled, decomposition.PCA):  # type: ignore[misc]
     """Principal components of `Covariance`'s estimate, so that no wild row becomes one.
 
     It has scikit-learn's attributes and methods, and `Covariance`'s record of groups and discounted

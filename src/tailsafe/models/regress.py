@@ -92,9 +92,9 @@ def regress(
     with serial_blas:
         fit = refit_in_memory(rows, model, None, outliers)
         coef = np.append(fit.intercept, fit.coef)
-        ordinary = ordinary_fit(rows, model, coef) if len(fit.discounted.rows) else coef
         centre = Scales.of(rows.X[:: len(rows) // _CENTRE_SAMPLE + 1]).centre
         influence = Influence(fit.garbage.applied_to(rows, 0), model, coef, centre, data.units)
+        ordinary = _ordinary(fit, rows, model, influence)
     is_readable = off_median(rows.y).sum() >= FEWEST_DIFFERING
     coefficients = Coefficients(
         model=model,
@@ -131,6 +131,16 @@ def regress(
         _coefficients=coefficients,
         _no_rows=frames.like(frame, pa.table({"term": pa.array([], pa.string())}), keys=[]),
     )
+
+
+def _ordinary(fit: LinearFit, rows: Rows, model: LinearModel, influence: Influence) -> Floats:
+    """The intercept and slopes with no row discounted."""
+    coef = np.append(fit.intercept, fit.coef)
+    if len(fit.discounted.rows) == 0:
+        return coef
+    if model.family.is_linear and len(fit.garbage.rows) == 0:  # One Newton step is then exact.
+        return influence.unclipped(np.eye(len(coef)))
+    return ordinary_fit(rows, model, coef)
 
 
 def _discount_notes(fit: LinearFit, rows: Rows) -> list[Note]:

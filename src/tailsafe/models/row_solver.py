@@ -20,7 +20,7 @@ from tailsafe.models.results import LinearFit
 from tailsafe.models.row_model import Solver
 from tailsafe.models.setting import Setting
 from tailsafe.summaries import gram
-from tailsafe.summaries.design import Discounted, Matrix, Rows, in_memory
+from tailsafe.summaries.design import Discounted, Matrix, Rows, in_memory, squared_cells
 
 _ROWS_PER_SAMPLED = 8
 _FEWEST_SAMPLED = 64
@@ -179,14 +179,11 @@ def _nonzero_per_column(X: Matrix) -> Ints:
 
 
 def _weighted_squares(X: Matrix, weights: Floats) -> Floats:
-    """Each column's weighted sum of squares, over the rows that have weight."""
-    total = np.zeros(X.shape[1])
-    rows = Rows.of(X, weights=weights)
-    for _, chunk in rows.chunks(len(rows) if rows.is_sparse else 1):
-        chunk = chunk[chunk.weights > 0]
-        cells = sparse.csr_array(chunk.X) if chunk.is_sparse else chunk.X
-        total += chunk.weights @ cells.astype(np.float64) ** 2
-    return total
+    """Each column's weighted sum of squares."""
+    if sparse.issparse(X):
+        return np.asarray(weights @ squared_cells(X))
+    chunks = Rows.of(X, weights=weights).chunks(fewest_rows=1)
+    return np.asarray(sum(chunk.weights @ squared_cells(chunk.X) for _, chunk in chunks))
 
 
 def _constant_direction(X: Matrix, model: LinearModel) -> Floats:

@@ -7,7 +7,7 @@ from tailsafe.base.types import Floats
 from tailsafe.models.covariance_weights import discount_in_memory
 from tailsafe.models.grouping import Grouping
 from tailsafe.models.pca import Spectrum
-from tailsafe.summaries.design import Matrix
+from tailsafe.summaries.design import Matrix, squared_cells
 
 
 def sparse_spectrum(X: Matrix, n_components: int, grouping: Grouping) -> Spectrum:
@@ -26,13 +26,11 @@ def sparse_spectrum(X: Matrix, n_components: int, grouping: Grouping) -> Spectru
     start = np.random.default_rng(grouping.seed).normal(size=width)
     rising_variances, rising_axes = eigsh(covariance, n_components, v0=start)
     axes = rising_axes[:, ::-1]
-    sizes = np.ravel(X.multiply(X).sum(axis=1))
-    kept = weights > 0  # A dropped row's size may be infinite.
     return Spectrum(
         mean=mean,
         variances=rising_variances[::-1],
         axes=lambda count: axes[:, :count],
-        total_variance=float(weights[kept] @ sizes[kept] - mean @ mean),
+        total_variance=float((weights @ squared_cells(X)).sum() - mean @ mean),
         n=n,
         n_groups=1,
         discounted=discounted,

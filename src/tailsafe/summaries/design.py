@@ -175,6 +175,16 @@ def shifted_sparse(X: Matrix, shift: Floats) -> Matrix:
     return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(shift[None])
 
 
+@np.errstate(over="ignore")
+def squared_cells(X: Matrix) -> Matrix:
+    """Dense, or CSR like `X`. A square too large for a float becomes the largest one."""
+    cells = X.data if sparse.issparse(X) else X
+    squares = np.minimum(np.square(cells, dtype=np.float64), np.finfo(float).max)
+    if sparse.issparse(X):
+        return sparse.csr_array((squares, X.indices, X.indptr), X.shape)
+    return squares
+
+
 def _as_column(column: Any, name: str, n: int) -> Array:
     if column is None:
         return _ABSENT

@@ -13,7 +13,7 @@ from scipy import sparse
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Bools, Floats, Ints
 from tailsafe.kernels.gram import predictions_and_distances
-from tailsafe.summaries.design import Matrix, Rows, shifted_sparse
+from tailsafe.summaries.design import Matrix, Rows, shifted_sparse, squared_cells
 from tailsafe.summaries.sources import Source
 
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2  # Its multiples spread evenly, and never fall into a cycle.
@@ -49,8 +49,7 @@ class Scales(NamedTuple):
         """Each row's `(x - centre) @ slopes`, and its distance from the centre, from 1 up."""
         if rows.is_sparse:
             centred = shifted_sparse(rows.X, self.centre)
-            scaled = centred @ sparse.diags_array(self.inverse_spreads)
-            return centred @ slopes, np.sqrt(1 + scaled.power(2).sum(axis=1))
+            return centred @ slopes, np.sqrt(1 + squared_cells(centred) @ self.inverse_spreads**2)
         predictions = np.empty(len(rows))
         squares = np.empty(len(rows))
         for offset, chunk in rows.chunks(_FEWEST_CHUNK_ROWS):
