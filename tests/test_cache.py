@@ -12,7 +12,8 @@ import pytest
 from helpers import COMMAND, run_python
 
 import tailsafe as ts
-from tailsafe.kernels import vectors
+from tailsafe.cli import warm_up
+from tailsafe.kernels import jit, vectors
 
 # A small kernel with several signatures, which says whether it had to be compiled.
 SMALL_KERNEL = """
@@ -106,3 +107,17 @@ def test_the_compile_command_fills_the_cache_with_every_kernel():
     folder = Path(printed.strip().removeprefix("The cache is in "))
     source = "".join(path.read_text() for path in Path(vectors.__file__).parent.glob("*.py"))
     assert len(list(folder.glob("*.zip"))) == source.count("\n@kernel(") > 15
+
+
+def test_the_warm_up_calls_every_kernel_itself(monkeypatch):
+    """The cache alone cannot show that, as other tests fill it too."""
+    called, call = set(), jit.Kernel.__call__
+    monkeypatch.setattr(
+        jit.Kernel,
+        "__call__",
+        lambda own, *arguments: called.add(own.name) or call(own, *arguments),
+    )
+    for job in warm_up.JOBS.values():
+        job()
+    source = "".join(path.read_text() for path in Path(vectors.__file__).parent.glob("*.py"))
+    assert len(called) == source.count("\n@kernel(")

@@ -35,6 +35,7 @@ def _monitors() -> None:
     for dtype in _FLOAT_TYPES:
         values = _values(5000, dtype=dtype)
         ts.MeanMonitor().path(values)
+        ts.MeanMonitor().update(values).merge(ts.MeanMonitor().update(values[::2]))
         ts.SegmentMonitor().update(values, "all").update(values, np.arange(5000) % 2).result()
         ts.SequentialMedianOfMeans(sigma=9).path(values)
 
