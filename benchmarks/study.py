@@ -1,6 +1,15 @@
 """Measure coverage, width and error against the peers, and draw the figures in the docs."""
 
-from study_experiments import agreement, derived, false_alarms, power, unequal_tails
+from study_experiments import (
+    agreement,
+    before_and_after,
+    derived,
+    false_alarms,
+    power,
+    silent_arms,
+    small_arm_power,
+    unequal_tails,
+)
 from study_glms import glms, intervals
 from study_means import continuous, one_look, outliers, widths
 from study_models import clean_regression, covariance, regression, totals, wild_rows
@@ -16,7 +25,8 @@ SECTIONS = (
     *(one_look, continuous, outliers, widths),
     *(alike_rows, independent_rows, sorted_tables, real_series),
     *(ranges, rates, ratios),
-    *(false_alarms, derived, power, unequal_tails, agreement),
+    *(false_alarms, derived, power, small_arm_power, agreement),
+    *(unequal_tails, silent_arms, before_and_after),
     *(regression, clean_regression, wild_rows, totals, glms, intervals, covariance),
     *(real_regression, categories, real_glms, wrappers),
     *(sources, figures),

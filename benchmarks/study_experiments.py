@@ -7,6 +7,7 @@ import ville
 from populations import populations
 from scipy import stats
 from study_means import share
+from study_order import ALIKE
 from tables import show
 
 import tailsafe as ts
@@ -161,6 +162,73 @@ def power(folder):
         "Median stopping time over ville's",
     ]
     show("Real effects at 50/50", header, _power_rows(folder))
+
+
+def _permutation_finds(rng, control, treatment):
+    """Whether the treatment's sum is in a 2.5% tail of 400 random arms of its size."""
+    both = np.r_[control, treatment]
+    sums = np.array([rng.choice(both, len(treatment), replace=False).sum() for _ in range(400)])
+    return min((sums >= treatment.sum()).mean(), (sums <= treatment.sum()).mean()) < 0.025
+
+
+def small_arm_power(folder):
+    def rows():
+        for name, law in list(populations(folder, 1.5).items())[1:]:
+            rng = np.random.default_rng(19)
+            a, b = (law.draw(rng, size) for size in sizes(0.1, 2000))
+            error = np.median(a.std(axis=1)) * np.sqrt(1 / a.shape[1] + 1 / b.shape[1])
+            factor = 1 + 2 * error / law.mean
+            moved = b * factor, b / factor
+            ours = [share(excludes(a, x)) for x in moved]
+            pairs = (zip(a[:200], x[:200], strict=True) for x in moved)
+            theirs = [share([_permutation_finds(rng, *pair) for pair in runs]) for runs in pairs]
+            low, high = limits(a, b)
+            yield (
+                name,
+                f"{share(low > 0)} / {share(high < 0)}",
+                " / ".join(ours),
+                " / ".join(theirs),
+            )
+
+    header = ["Population", "A/A: higher / lower", "Power: up / down", "A permutation test's"]
+    show("A small arm, at 90/10", header, rows())
+
+
+def silent_arms(_):
+    def rows():
+        rng, treated = np.random.default_rng(20), np.arange(8 * TOTAL) % 2 == 1
+
+        def stops(control, treatment, n):
+            streams = (np.where(treated[:n], treatment(n), control(n)) for _ in range(300))
+            return np.array([first_alarm(values, treated[:n]) for values in streams])
+
+        def paying(chance, amount):
+            return lambda n: (rng.random(n) < chance) * amount(n)
+
+        fixed = paying(0.05, lambda _: 20)
+        alarms = stops(fixed, paying(0.005, lambda _: 200), TOTAL) < np.inf
+        yield "5% pay 20, against 0.5% who pay 200", f"{share(alarms)} false alarms"
+        for name, control in (
+            ("20", fixed),
+            ("a lognormal amount", paying(0.05, lambda n: rng.lognormal(size=n))),
+        ):
+            users = np.median(stops(control, np.zeros, 4 * TOTAL)) / 2
+            yield f"5% pay {name}, against nobody", f"Caught at {users:,.0f} in each arm"
+
+    show("Peeking at an arm with no sales yet", ["Arms", "Outcome"], rows())
+
+
+def before_and_after(_):
+    def rows():
+        for name in ("AR(0.9)", "AR(0.9), lognormal", "M/M/1 at load 0.7", "M/M/1 at load 0.9"):
+            rng, cells = np.random.default_rng(23), []
+            for after in (10_000, 2000):
+                arms = ALIKE[name].draw(rng, (1000, 10_000)), ALIKE[name].draw(rng, (1000, after))
+                cells.append(f"{share(excludes(*arms))} ({share(welch(*arms))})")
+            yield name, *cells
+
+    header = ["Rows", "10,000 against 10,000", "10,000 against 2,000"]
+    show("False alarms between a before and an after, with Welch's in brackets", header, rows())
 
 
 def _tail_rows(folder):

@@ -1,12 +1,13 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import agree, finite, limits, samples
 from hypothesis import given
 from hypothesis import strategies as st
 from laws import assert_holds_and_is_sharp, corrupted, dependent, miss_rates, two_point
-from scipy import stats
+from scipy import signal, stats
 
 import tailsafe as ts
 
@@ -131,7 +132,7 @@ def test_too_little_data():
     assert "unbounded" in result.notes[0]
 
 
-@pytest.mark.parametrize(("sizes", "least"), [((2000, 2000), 0.035), ((3600, 400), 0.002)])
+@pytest.mark.parametrize(("sizes", "least"), [((2000, 2000), 0.035), ((3600, 400), 0.02)])
 def test_false_alarms_at_one_look(rng, sizes, least):
     assert least <= misses(*(revenue(rng, (2500, n)) for n in sizes)) <= 0.06
 
@@ -163,6 +164,127 @@ def test_equal_means_with_very_different_tails(rng):
     assert (
         misses(rng.exponential(np.exp(2), (1500, 3000)), rng.lognormal(0, 2, (1500, 3000))) <= 0.05
     )
+
+
+def test_a_small_arm_catches_a_change_either_way(rng):
+    a, b = revenue(rng, (600, 9000)), revenue(rng, (600, 1000))
+    assert misses(a, 1.8 * b) >= 0.45
+    assert misses(a, b / 3) >= 0.5
+
+
+def test_peeking_waits_for_an_arm_whose_rare_payers_have_not_come(rng):
+    def ever_decides(treatment):
+        monitors = ts.MeanMonitor(), ts.MeanMonitor()
+        for batch in treatment.reshape(20, -1):
+            monitors[0].update(20.0 * (rng.random(len(batch)) < 0.05))
+            monitors[1].update(batch)
+            if ts.compare(*monitors).verdict != "not yet known":
+                return True
+        return False
+
+    assert np.mean([ever_decides(200.0 * (rng.random(3000) < 0.005)) for _ in range(150)]) <= 0.05
+    assert all(ever_decides(np.zeros(3000)) for _ in range(10))
+
+
+def autoregressive(rng, shape):
+    return signal.lfilter([1], [1, -0.9], rng.normal(size=shape)) + 20
+
+
+@pytest.mark.parametrize("after", [5000, 1300])
+def test_before_and_after_allow_for_rows_that_are_alike(rng, after):
+    a, b = autoregressive(rng, (400, 5000)), autoregressive(rng, (400, after))
+    assert 0.01 <= misses(a, b) <= 0.07
+    assert misses(a, b + 1.5) >= 0.85
+    result = ts.compare(a[0], b[0])
+    assert_consistent(result)
+    assert [note.code for note in result.notes] == ["widened"]
+    assert result.difference.effective_n < 0.2 * result.difference.n
+    assert ts.compare(a[0] + result.difference.low, b[0]).pvalue == pytest.approx(0.05, rel=1e-4)
+    told = ts.compare(a[0], b[0], independent=True)
+    frame = pd.DataFrame({"y": np.r_[a[0], b[0]], "is_after": np.arange(5000 + after) >= 5000})
+    for independent, expected in (None, told), (False, result):
+        found = ts.compare_by(frame, "y", arm="is_after", control=False, independent=independent)
+        assert agree(found[True].lift, expected.lift)
+    assert ts.compare(a[0], b[0], sigma=3).notes[0].code == "assumption-contradicted"
+
+
+@pytest.mark.parametrize("arrangement", ["drift", "sorted", "categories"])
+def test_an_order_that_both_arms_share_costs_little_power(rng, arrangement):
+    def arm(n):
+        place = np.sort(rng.random((200, n)))
+        level = {"drift": 2 + np.sin(40 * place), "categories": 1 + (5 * place // 1) % 3}
+        values = rng.exponential(level.get(arrangement, 2), (200, n))
+        return np.sort(values) if arrangement == "sorted" else values
+
+    a, b = arm(9000), 1.07 * arm(3000)
+    shuffled = rng.permuted(a, axis=1), rng.permuted(b, axis=1)
+    assert misses(a, b) >= 0.85 * misses(*shuffled) >= 0.5
+
+
+def test_arms_with_no_events_or_nothing_else():
+    stopped = ts.compare([1] * 900 + [0] * 44_100, [0] * 300)
+    assert stopped.lift.high == pytest.approx(-0.39, abs=0.05)
+    started = ts.compare([0] * 200, [1] * 20 + [0] * 180)
+    assert 0.5 < started.lift.low < 10
+    opposite = ts.compare([0] * 100_000, [1] * 20)
+    assert opposite.verdict == "higher"
+    assert 0.7 < opposite.difference.low < 0.85
+
+
+def test_a_lift_from_a_few_close_values():
+    lift = ts.compare([0.2, 0.2, 0.201, 0.199, 0.202], [0.4, 0.402, 0.398, 0.401, 0.403]).lift
+    assert (lift.low, lift.high) == pytest.approx((0.98, 1.02), abs=0.01)
+
+
+def test_stated_options_override_the_monitors_even_at_their_usual_values(rng):
+    a, b = rng.exponential(size=(2, 500))
+    monitors = [ts.MeanMonitor(confidence_level=0.8, alternative="less").update(x) for x in (a, b)]
+    assert ts.compare(*monitors).difference.confidence_level == 0.8
+    stated = ts.compare(*monitors, confidence_level=0.95, alternative="two-sided")
+    assert agree(stated.difference, ts.compare(a, b, anytime=True).difference)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"anytime": True}, {"sigma": 2}, {"alternative": "greater"}]
+)
+def test_a_margin_is_rejected_from_the_lifts_limit_on(rng, options):
+    a, b = rng.normal(10, 1, (2, 2000))
+    plain = ts.compare(a, b, **options)
+    at_limit = ts.compare(a, b, margin=plain.lift.low, **options)
+    assert at_limit.margin_pvalue == pytest.approx(0.05, rel=0.05)
+    guarded = ts.compare(a, b, margin=-0.05, **options)
+    assert (guarded.verdict, guarded.margin_verdict) == ("not yet known", "higher")
+    assert guarded.margin_pvalue < 0.001
+    assert "any loss is under 5%" in repr(guarded)
+    assert plain.margin_verdict is None
+
+
+def test_revenue_per_user_with_a_guardrail(rng, cli, tmp_path):
+    users = pd.DataFrame({"user": range(4000), "arm": np.tile(["old", "new"], 2000)})
+    orders = pd.DataFrame({"user": rng.integers(0, 4000, 3000), "spend": rng.lognormal(size=3000)})
+    frame = users.merge(orders, how="left")
+    totals = frame.groupby(["arm", "user"]).spend.sum()
+    expected = ts.compare(totals["old"], totals["new"], margin=-0.5, independent=True)
+    options = {"unit": "user", "per": "unit", "margin": -0.5, "split": {"old": 1, "new": 1}}
+    found = ts.compare_by(frame, "spend", arm="arm", control="old", **options)["new"]
+    assert agree(found.lift, expected.lift)
+    assert (found.control.n, found.notes) == (2000, ())
+    frame.to_csv(path := tmp_path / "orders.csv", index=False)
+    flags = "--arm arm --control old --unit user --per unit --margin -0.5 --json"
+    [printed] = cli("compare", path, "spend", *flags.split()).objects
+    assert printed["margin_pvalue"] == pytest.approx(expected.margin_pvalue)
+    with pytest.raises(ValueError, match="margin is a lift above -1"):
+        ts.compare([1], [1], margin=-3)
+
+
+def test_the_table_keeps_the_notes(rng):
+    frame = pd.DataFrame({"y": rng.exponential(size=3000), "arm": np.tile(list("abc"), 1000)})
+    frame.loc[1, "y"] = 1e6
+    with pytest.warns(UserWarning, match="planned split"):
+        result = ts.compare_by(frame, "y", arm="arm", control="a", split={"a": 2, "b": 1, "c": 1})
+    clipped, plain = result.to_frame("pandas").notes
+    assert "clipped" in clipped
+    assert plain.startswith("The arms' sizes contradict")
 
 
 def test_outliers_absorb_garbage(rng):

@@ -20,11 +20,16 @@ def compare(
     ] = None,
     denominator: options.Denominator = None,
     unit: options.Unit = None,
+    per: options.Per = "row",
+    margin: Annotated[
+        float | None, Option(metavar="LIFT", help="Also test against this lift, such as -0.03.")
+    ] = None,
     split: Annotated[
         list[str] | None,
         Option(metavar="A=90,B=10", help="Warn if the sizes contradict this plan."),
     ] = None,
     anytime: options.Anytime = False,
+    independent: options.Independent = None,
     json: options.Json = False,
     output: options.Output = None,
     plot: options.Plot = None,
@@ -42,10 +47,11 @@ def compare(
 
     paths, column = options.files_and_column(inputs)
     protect(paths, output, plot)
-    settings = Settings(anytime=anytime, **interval)
+    settings = Settings(anytime=anytime, independent=independent, **interval)
+    arm_settings = ArmSettings.of(settings).with_margin(margin)
     shares = [_share(entry) for entry in options.comma_list(split)]
     columns = Columns(
-        value=column, by=[arm], denominator=denominator, covariate=covariate, unit=unit
+        value=column, by=[arm], denominator=denominator, covariate=covariate, unit=unit, per=per
     )
     numbers = [column, *filter(None, (covariate, denominator))]
     ids = [unit] if unit else []
@@ -57,16 +63,17 @@ def compare(
     planned = {as_in_file(label): share for label, share in shares}
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # The notes repeat them.
         result = experiment_of(
-            segments, columns, as_in_file(control), ArmSettings.of(settings), planned or None
+            segments, columns, as_in_file(control), arm_settings, planned or None
         )
+    noted = printing.plus_notes(result, reader.notes())
     if json:
         for label, comparison in result.items():
             fields = printing.plus_notes(comparison, reader.notes()).to_dict()
             print(printing.json_line({"arm": label} | fields))
     else:
-        print(printing.plus_notes(result, reader.notes()))
+        print(noted)
     if output:
-        printing.save_table(result.to_frame(), output)
+        printing.save_table(noted.to_frame(), output)
     if plot:
         printing.save_plot(result.plot(), plot)
 

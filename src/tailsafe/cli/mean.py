@@ -19,9 +19,7 @@ def mean(
     denominator: options.Denominator = None,
     weights: Annotated[str | None, Option(metavar="COL", help="Each row's weight.")] = None,
     unit: options.Unit = None,
-    per: Annotated[
-        Literal["row", "unit"], Option(help="With --unit: the mean per row, or of units' totals.")
-    ] = "row",
+    per: options.Per = "row",
     independent: options.Independent = None,
     anytime: options.Anytime = False,
     method: Annotated[Literal["auto", "median-of-means"], Option(help="The estimator.")] = "auto",

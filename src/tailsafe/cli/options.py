@@ -21,6 +21,9 @@ Inputs = Annotated[
 Groups = Annotated[int | None, Option("--n-groups", help="The number of groups for a median.")]
 Anytime = Annotated[bool, Option("--anytime", help="Allow looking again as the data grow.")]
 Unit = Annotated[str | None, Option(metavar="COL", help="Rows that share this id count as one.")]
+Per = Annotated[
+    Literal["row", "unit"], Option(help="With --unit: the mean per row, or of units' totals.")
+]
 Independent = Annotated[
     bool | None,
     Option(

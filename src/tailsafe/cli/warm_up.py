@@ -42,6 +42,7 @@ def _monitors() -> None:
 
 def _experiments() -> None:
     ts.compare(*_values(2, 400), sigma=9)
+    ts.compare(*_values(2, 400).repeat(9, axis=1), margin=-0.03)
     ts.compare(*_values(2, 400), minimum=0, maximum=1000)
     ts.compare_by(_table(), "spend", arm="arm", control=0, covariate="before", denominator="orders")
 

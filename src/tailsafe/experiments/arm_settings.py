@@ -4,9 +4,12 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, Self
 
+from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.intervals.moment_bound import bound_of
 from tailsafe.intervals.settings import Settings
+
+_LARGEST_MARGIN = 1000
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,7 @@ class ArmSettings:
 
     control: Settings
     treatment: Settings
+    margin: float | None = None
 
     def __post_init__(self) -> None:
         if self.control is self.treatment:
@@ -37,6 +41,21 @@ class ArmSettings:
         return cls(
             control=dataclasses.replace(shared, sigma=sigmas[0], moment=moments[0]),
             treatment=dataclasses.replace(shared, sigma=sigmas[1], moment=moments[1]),
+        )
+
+    def with_margin(self, margin: float | None) -> "ArmSettings":
+        """With a lift to test against, beside 0."""
+        if margin is None:
+            return self
+        if not -1 < checks.real("margin", margin) <= _LARGEST_MARGIN:
+            raise InputError(f"margin is a lift above -1, such as -0.03 for -3%, got {margin!r}")
+        return dataclasses.replace(self, margin=float(margin))
+
+    def with_independent_rows(self) -> "ArmSettings":
+        return dataclasses.replace(
+            self,
+            control=dataclasses.replace(self.control, independent=True),
+            treatment=dataclasses.replace(self.treatment, independent=True),
         )
 
     @property

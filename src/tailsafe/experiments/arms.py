@@ -1,6 +1,7 @@
 """Turn the summaries of arms into results: one pair, or every arm against the control."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,15 @@ from tailsafe.base import text
 from tailsafe.base.errors import InputError
 from tailsafe.base.notes import Note, distinct
 from tailsafe.experiments.arm_settings import ArmSettings
-from tailsafe.experiments.difference import Arm, approximate_difference
+from tailsafe.experiments.difference import (
+    Arm,
+    Effect,
+    approximate_difference,
+    approximate_differences,
+)
 from tailsafe.experiments.lift import lift_interval, relative
+from tailsafe.experiments.margin import approximate_margin_pvalue, least_rejecting_rate
+from tailsafe.experiments.order import Widening, likeness_of, order_note
 from tailsafe.experiments.proved_difference import can_prove, proved_difference
 from tailsafe.experiments.results import Comparison, Experiment, Verdict
 from tailsafe.intervals.estimates import as_estimates
@@ -19,7 +27,9 @@ from tailsafe.intervals.notes import unbounded_note
 from tailsafe.intervals.readout import Derivation, read_out
 from tailsafe.intervals.results import Estimate, interval_of
 from tailsafe.intervals.settings import Settings
+from tailsafe.kernels.dependence import NOTHING, TREND
 from tailsafe.kernels.limits import Interval
+from tailsafe.kernels.two_arms_order import Likeness
 from tailsafe.summaries.summary import Summaries
 
 MOST_ARMS = 1000
@@ -57,7 +67,12 @@ class Arms:
 def compare_with_control(
     arms: Arms, settings: ArmSettings, notes: tuple[Note, ...] = ()
 ) -> Experiment:
-    """Each arm against the control. `notes` concern them all."""
+    """Each arm against the control. `notes` concern them all.
+
+    Arms of one table were dealt at random, which makes their order harmless, unless told otherwise.
+    """
+    if settings.shared.independent is None:
+        settings = settings.with_independent_rows()
     control_row = arms.labels.index(arms.control)
     control = arms.arm(control_row)
     comparisons = {}
@@ -77,13 +92,16 @@ def compare_pair(
     each = dataclasses.replace(shared, confidence_level=1 - shared.delta / n_comparisons)
     control_mean = _own_mean(control, settings.control)
     treatment_mean = _own_mean(treatment, settings.treatment)
+    likeness = likeness_of(control.summary, treatment.summary, each)
+    widening = Widening.of(likeness)
+    estimates = (control_mean.estimate, treatment_mean.estimate)
     if can_prove(control, shared):
-        estimates = (control_mean.estimate, treatment_mean.estimate)
         effect = proved_difference(control, treatment, estimates, settings, each.delta)
     else:
-        effect = approximate_difference(control, treatment, interval_of(control_mean), each)
+        base = interval_of(control_mean)
+        effect = approximate_difference(control, treatment, base, widening, each)
     difference = effect.difference.claiming(shared.alternative)
-    lift = lift_interval(control, treatment, effect, each).claiming(shared.alternative)
+    lift = lift_interval(control, treatment, effect, widening, each).claiming(shared.alternative)
 
     difference_notes: tuple[Note, ...] = ()
     lift_notes: tuple[Note, ...] = ()
@@ -91,6 +109,10 @@ def compare_pair(
         difference_notes = lift_notes = (unbounded_note(effect.guarantee, shared),)
     elif lift.is_unbounded(shared.alternative):
         lift_notes = (_UNBOUNDED_LIFT,)
+    n = control_mean.n + treatment_mean.n
+    order_notes = _order_notes(control, treatment, likeness, effect, each)
+    difference_notes += order_notes
+    lift_notes += order_notes
 
     def as_result(interval: Interval, plain: float, notes: tuple[Note, ...]) -> Estimate:
         return Estimate(
@@ -100,16 +122,16 @@ def compare_pair(
             confidence_level=shared.confidence_level,
             guarantee=effect.guarantee,
             anytime=shared.anytime,
-            n=control_mean.n + treatment_mean.n,
+            n=n,
             missing=control_mean.missing + treatment_mean.missing,
             sample_mean=plain,
-            effective_n=control_mean.effective_n + treatment_mean.effective_n,
+            effective_n=n / float(widening.inflations[0]),
             notes=notes,
         )
 
     plain_difference = treatment_mean.sample_mean - control_mean.sample_mean
     verdict = _verdict(difference)
-    return Comparison(
+    comparison = Comparison(
         verdict=verdict,
         difference=as_result(difference, plain_difference, difference_notes),
         lift=as_result(lift, relative(plain_difference, control_mean.sample_mean), lift_notes),
@@ -118,18 +140,52 @@ def compare_pair(
         treatment=treatment_mean,
         notes=lift_notes,
     )
+    if settings.margin is None:
+        return comparison
+
+    def proved_lift(delta: float) -> Interval:
+        at_delta = proved_difference(control, treatment, estimates, settings, delta)
+        lift = lift_interval(control, treatment, at_delta, widening, each)
+        return lift.claiming(shared.alternative)
+
+    if effect.guarantee == "finite-sample":
+        pvalue = least_rejecting_rate(proved_lift, settings.margin)
+    elif math.isinf(lift.low) and math.isinf(lift.high):
+        pvalue = 1.0
+    else:
+        pvalue = approximate_margin_pvalue(control, treatment, settings.margin, widening, each)
+    verdict = _verdict(lift, against=settings.margin)
+    return dataclasses.replace(
+        comparison,
+        margin=settings.margin,
+        margin_verdict=verdict,
+        margin_pvalue=_agreeing(min(pvalue * n_comparisons, 1.0), verdict, shared.delta),
+    )
+
+
+def _order_notes(
+    control: Arm, treatment: Arm, likeness: Likeness, effect: Effect, settings: Settings
+) -> tuple[Note, ...]:
+    [verdict] = likeness.verdicts
+    is_proved = effect.guarantee == "finite-sample"
+    if verdict == NOTHING or (verdict == TREND and is_proved):
+        return ()
+    other, _ = approximate_differences(control, treatment, settings, Widening.of(likeness, TREND))
+    effective_n = (control.summary.n[0] + treatment.summary.n[0]) / likeness.inflations[0]
+    other_difference = other.claiming(settings.alternative).at(0)
+    return (order_note(verdict, other_difference, effective_n, effect.guarantee),)
 
 
 def _own_mean(arm: Arm, settings: Settings) -> Estimate:
-    settings = dataclasses.replace(settings, alternative="two-sided", independent=True)
+    settings = dataclasses.replace(settings, alternative="two-sided")
     readout = read_out(arm.summary, settings, derivation=arm.derivation)
     return as_estimates(readout, arm.summary, settings)[0]
 
 
-def _verdict(difference: Interval) -> Verdict:
-    if difference.low > 0:
+def _verdict(effect: Interval, against: float = 0.0) -> Verdict:
+    if effect.low > against:
         return "higher"
-    if difference.high < 0:
+    if effect.high < against:
         return "lower"
     return "not yet known"
 

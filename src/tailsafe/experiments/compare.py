@@ -30,21 +30,23 @@ def compare(
     control: Any,
     treatment: Any,
     *,
-    confidence_level: float = 0.95,
+    margin: float | None = None,
+    confidence_level: float | None = None,
     sigma: float | tuple[float, float] | None = None,
     moment: Moment | tuple[Moment, Moment] | None = None,
     minimum: float | None = None,
     maximum: float | None = None,
+    independent: bool | None = None,
     outliers: int = 0,
     anytime: bool = False,
     horizon: int | None = None,
-    alternative: Alternative = "two-sided",
+    alternative: Alternative | None = None,
 ) -> Comparison:
     """Test whether two means differ, with no cap to choose.
 
     With `sigma`, `moment`, or both `minimum` and `maximum`, the result is `finite-sample`, on the
-    terms of `mean`. Otherwise it is `approximate`, for independent values, and is built to hold at
-    unequal splits.
+    terms of `mean`. Otherwise it is `approximate`, and is built to hold at unequal splits, and
+    when neighbouring rows are alike, as in a before and an after.
 
     The arms must be separate units: for pairs, take `mean` of their differences. Without `anytime`,
     their sizes must not depend on the values.
@@ -53,11 +55,15 @@ def compare(
         control: What `mean` takes, or a `MeanMonitor`. Two monitors bring their own options, which
             those given here override, and are always compared `anytime`.
         treatment: Of the same kind as `control`.
+        margin: A lift to test against as well, such as -0.03 for a guardrail at a loss of 3%.
+        confidence_level: 0.95 unless the monitors have their own.
         sigma: A bound for both arms, or a pair for the control and the treatment.
         moment: Likewise, with the same `p` for both.
+        independent: As for `mean`, judged from the difference, so that a common drift cancels.
         outliers: How many values may be garbage, in both arms together.
         horizon: The size of the larger arm at which an anytime interval is tightest.
-        alternative: `"greater"` asks only whether the treatment is higher.
+        alternative: `"greater"` asks only whether the treatment is higher. By default it is
+            `"two-sided"`, or the monitors' own.
 
     Returns:
         A `Comparison`, with the verdict, the difference, the lift and the p-value.
@@ -77,20 +83,23 @@ def compare(
     if are_monitors != _is_monitor(treatment):
         raise TypeError("control and treatment must both be monitors, or neither")
     shared = Settings(
-        confidence_level=confidence_level,
+        confidence_level=0.95 if confidence_level is None else confidence_level,
         minimum=minimum,
         maximum=maximum,
+        independent=independent,
         outliers=outliers,
         anytime=are_monitors or anytime,
         horizon=horizon,
-        alternative=alternative,
+        alternative="two-sided" if alternative is None else alternative,
     )
     settings = ArmSettings.of(shared, sigma=sigma, moment=moment)
     if are_monitors:
-        settings = _monitors_settings(control, treatment, settings)
+        options = {"confidence_level": confidence_level, "alternative": alternative}
+        stated = {name for name, value in options.items() if value is not None}
+        settings = _monitors_settings(control, treatment, settings, stated)
     control_arm = _arm(control, "control", settings.control)
     treatment_arm = _arm(treatment, "treatment", settings.treatment)
-    return compare_pair(control_arm, treatment_arm, settings)
+    return compare_pair(control_arm, treatment_arm, settings.with_margin(margin))
 
 
 def _is_monitor(data: object) -> bool:
@@ -108,24 +117,28 @@ def _arm(data: Any, name: str, settings: Settings) -> Arm:
     return Arm(summary)
 
 
-def _monitors_settings(control: Monitor, treatment: Monitor, given: ArmSettings) -> ArmSettings:
+def _monitors_settings(
+    control: Monitor, treatment: Monitor, given: ArmSettings, stated: set[str]
+) -> ArmSettings:
     if control == treatment:
         raise InputError("control and treatment are the same monitor")
     outliers = given.shared.outliers
     if outliers not in (0, control.settings.outliers):
         raise InputError(f"outliers={outliers} must be given when the monitors are made")
     return ArmSettings(
-        control=_overridden(control.settings, given.control),
-        treatment=_overridden(treatment.settings, given.treatment),
+        control=_overridden(control.settings, given.control, stated),
+        treatment=_overridden(treatment.settings, given.treatment, stated),
     )
 
 
-def _overridden(own: Settings, given: Settings) -> Settings:
-    """A monitor's own settings, changed wherever `given` is not the default."""
+def _overridden(own: Settings, given: Settings, stated: set[str]) -> Settings:
+    """A monitor's own settings, changed wherever `given` is `stated` or is not the default."""
     if given.has_moment_bound:
         own = without_bound(own)
     defaults = dataclasses.asdict(Settings(anytime=True))
     changes = {
-        name: value for name, value in dataclasses.asdict(given).items() if value != defaults[name]
+        name: value
+        for name, value in dataclasses.asdict(given).items()
+        if name in stated or value != defaults[name]
     }
     return dataclasses.replace(own, **changes)

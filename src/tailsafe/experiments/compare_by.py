@@ -13,7 +13,7 @@ from tailsafe.experiments.results import Experiment
 from tailsafe.experiments.split import check_split
 from tailsafe.intervals.settings import Settings
 from tailsafe.means.frame_pass import SegmentSummaries, settings_for, summarise_frame
-from tailsafe.summaries.observations import Columns
+from tailsafe.summaries.observations import Columns, Per
 
 
 def compare_by(
@@ -25,12 +25,15 @@ def compare_by(
     covariate: str | None = None,
     denominator: str | None = None,
     unit: str | None = None,
+    per: Per = "row",
     split: Mapping[Any, float] | None = None,
+    margin: float | None = None,
     confidence_level: float = 0.95,
     sigma: float | tuple[float, float] | None = None,
     moment: Moment | tuple[Moment, Moment] | None = None,
     minimum: float | None = None,
     maximum: float | None = None,
+    independent: bool | None = None,
     outliers: int = 0,
     anytime: bool = False,
     horizon: int | None = None,
@@ -39,7 +42,7 @@ def compare_by(
     """Compare every arm with the control, with Bonferroni's correction for their number.
 
     The guarantees and remaining options are those of `compare`. With a covariate, a denominator or
-    units the result is always `approximate`, and `outliers` covers only `column`.
+    units per row the result is always `approximate`, and `outliers` covers only `column`.
 
     Args:
         frame: A pandas, Polars, Arrow or Dask frame.
@@ -48,9 +51,12 @@ def compare_by(
         control: The control's label.
         covariate: A column measured before assignment, used to reduce the variance (CUPED).
         denominator: Compare `sum(column) / sum(denominator)`, such as revenue per order.
-        unit: The column of what was randomised, if each has several rows. The metric is still the
-            mean per row, and `n` counts units.
+        unit: The column of what was randomised, if each has several rows. `n` then counts units.
+        per: `"row"` compares the mean per row. `"unit"` compares the mean of the units' totals, in
+            which a unit whose values are all missing counts as 0.
         split: The planned share of each arm, on any scale. Sizes that contradict it give a warning.
+        independent: False takes the rows' order for time, as a before and an after need. By default
+            the arms are taken to be randomised, which makes the order harmless.
 
     Returns:
         An `Experiment`, which maps each other arm's label to its `Comparison`.
@@ -72,14 +78,15 @@ def compare_by(
         confidence_level=confidence_level,
         minimum=minimum,
         maximum=maximum,
+        independent=independent,
         outliers=outliers,
         anytime=anytime,
         horizon=horizon,
         alternative=alternative,
     )
-    settings = ArmSettings.of(shared, sigma=sigma, moment=moment)
+    settings = ArmSettings.of(shared, sigma=sigma, moment=moment).with_margin(margin)
     columns = Columns(
-        value=column, by=[arm], denominator=denominator, covariate=covariate, unit=unit
+        value=column, by=[arm], denominator=denominator, covariate=covariate, unit=unit, per=per
     )
     segments = summarise_frame(
         frame, columns, settings_for(columns, settings.shared), are_arms=True

@@ -35,6 +35,9 @@ class Comparison(Result):
         control: The control's own mean.
         treatment: The treatment's own mean.
         notes: Anything that a reader should know, as sentences.
+        margin: The lift that was also tested against, or None, as the next two then are.
+        margin_verdict: Whether the lift is `"higher"` or `"lower"` than that, or `"not yet known"`.
+        margin_pvalue: For a lift of exactly `margin`.
     """
 
     verdict: Verdict
@@ -44,6 +47,9 @@ class Comparison(Result):
     control: Estimate
     treatment: Estimate
     notes: tuple[Note, ...] = ()
+    margin: float | None = None
+    margin_verdict: Verdict | None = None
+    margin_pvalue: float | None = None
 
     def __repr__(self) -> str:
         return repr(self._as_experiment())
@@ -58,7 +64,9 @@ class Comparison(Result):
         ]
         if self.difference.missing:
             details.append(f"missing {self.treatment.missing:,} against {self.control.missing:,}")
-        return f"{text.printable(label)}: {self.verdict}; {effects} ({', '.join(details)})"
+        return (
+            f"{text.printable(label)}: {_verdict_in_words(self)}; {effects} ({', '.join(details)})"
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the difference's interval against 0, and return the axes.
@@ -102,17 +110,24 @@ class Experiment(Result, Mapping[Any, Comparison]):
     def __repr__(self) -> str:
         control = text.printable(self.control)
         verdicts = [
-            f"{text.printable(label)} against {control}: {comparison.verdict}"
+            f"{text.printable(label)} against {control}: {_verdict_in_words(comparison)}"
             for label, comparison in self.items()
         ]
+        clipping_notes = [note for label in self for note in self._clipping_notes(label)]
         lines = [*verdicts, "", *self._table(), "", self._promise()]
-        return with_notes(lines, [*self._clipping_notes(), *self.notes])
+        return with_notes(lines, [*clipping_notes, *self.notes])
 
     def to_frame(self, backend: str = "pyarrow") -> Any:
-        """Return a row for each comparison, in a frame of `"pyarrow"`, `"pandas"` or `"polars"`."""
+        """Return a row for each comparison, in a frame of `"pyarrow"`, `"pandas"` or `"polars"`.
+
+        Its last column holds the `notes` that concern that row.
+        """
         import narwhals as nw
 
-        rows = [{"arm": label} | _as_row(comparison) for label, comparison in self.items()]
+        rows = [
+            {"arm": label} | _as_row(comparison) | {"notes": " ".join(self._notes_on(label))}
+            for label, comparison in self.items()
+        ]
         columns = {name: [row[name] for row in rows] for name in rows[0]}
         library: Any = nw.Implementation.from_string(backend)
         return nw.from_dict(columns, backend=library).to_native()
@@ -154,19 +169,41 @@ class Experiment(Result, Mapping[Any, Comparison]):
             promise += f", for the {len(self)} comparisons together"
         return f"{promise}. {_ANYTIME if difference.anytime else _ONE_LOOK}"
 
-    def _clipping_notes(self) -> Iterator[Note]:
-        for label, comparison in self.items():
-            plain = comparison.difference.sample_mean
-            if is_far_from_plain(interval_of(comparison.difference), plain):
-                yield Note(
-                    "clipped",
-                    "An extreme value was clipped; the plain difference for "
-                    f"{text.printable(label)} is {plain:.4g}.",
-                )
+    def _notes_on(self, label: Any) -> list[Note]:
+        """That arm's own notes, and those that belong to no arm."""
+        of_arms = {note for comparison in self.values() for note in comparison.notes}
+        general = [note for note in self.notes if note not in of_arms]
+        return [*self._clipping_notes(label), *self[label].notes, *general]
+
+    def _clipping_notes(self, label: Any) -> list[Note]:
+        difference = self[label].difference
+        if not is_far_from_plain(interval_of(difference), difference.sample_mean):
+            return []
+        sentence = (
+            "An extreme value was clipped; the plain difference for "
+            f"{text.printable(label)} is {difference.sample_mean:.4g}."
+        )
+        return [Note("clipped", sentence)]
+
+
+def _verdict_in_words(comparison: Comparison) -> str:
+    if comparison.margin is None or comparison.margin_verdict is None:
+        return comparison.verdict
+    size = f"{100 * abs(comparison.margin):g}%"
+    if comparison.margin < 0:
+        above = f"any loss is under {size}"
+        below = f"the loss is over {size}"
+        unknown = f"a loss of {size} is still possible"
+    else:
+        above = f"the gain is over {size}"
+        below = f"any gain is under {size}"
+        unknown = f"a gain of {size} is still possible"
+    words = {"higher": above, "lower": below, "not yet known": unknown}
+    return f"{comparison.verdict}, and {words[comparison.margin_verdict]}"
 
 
 def _as_row(comparison: Comparison) -> dict[str, object]:
-    return {
+    row: dict[str, object] = {
         "verdict": comparison.verdict,
         "n": comparison.treatment.n,
         "control_n": comparison.control.n,
@@ -180,6 +217,10 @@ def _as_row(comparison: Comparison) -> dict[str, object]:
         "lift_low": comparison.lift.low,
         "lift_high": comparison.lift.high,
     }
+    if comparison.margin is not None:
+        row["margin_verdict"] = comparison.margin_verdict
+        row["margin_pvalue"] = comparison.margin_pvalue
+    return row
 
 
 def _own_cells(arm: Estimate) -> list[str]:

@@ -26,9 +26,8 @@ def clipped_readings(summaries: Summaries, settings: Settings, spared: Spared) -
     return readings
 
 
-@functools.lru_cache(maxsize=256)
-def _rules(settings: Settings) -> MeanRules:
-    order = OrderRules(
+def order_rules(settings: Settings) -> OrderRules:
+    return OrderRules(
         surprise=tuned.ORDER_SURPRISE,
         batches=tuned.ORDER_BATCHES,
         few_batches=tuned.ORDER_FEW_BATCHES,
@@ -41,6 +40,10 @@ def _rules(settings: Settings) -> MeanRules:
         may_be_sorted=settings.independent is None,
         fewest_for_trend=tuned.FEWEST_FOR_ANYTIME_TREND if settings.anytime else 0,
     )
+
+
+@functools.lru_cache(maxsize=256)
+def _rules(settings: Settings) -> MeanRules:
     return MeanRules(
         budget=clip_budget(settings),
         outliers=settings.outliers,
@@ -50,7 +53,7 @@ def _rules(settings: Settings) -> MeanRules:
         binary_skew_weights=tuned.BINARY_SKEW,
         anytime=settings.anytime,
         reads_order=not settings.independent,
-        order=order,
+        order=order_rules(settings),
     )
 
 

@@ -10,8 +10,8 @@ from tailsafe.intervals.readout import Readout
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels.dependence import ALIKE, TREND
 
-_IGNORE_ORDER = "independent=True (--independent)"
-_ORDER_IS_TIME = "independent=False (--no-independent)"
+IGNORE_ORDER = "independent=True (--independent)"
+ORDER_IS_TIME = "independent=False (--no-independent)"
 
 
 def unbounded_note(guarantee: Guarantee, settings: Settings) -> Note:
@@ -37,18 +37,18 @@ def notes_on_row(readout: Readout, row: int, settings: Settings) -> tuple[Note, 
         return (unbounded_note(readout.guarantee, settings),)
     verdict = readout.verdicts[row]
     if verdict == ALIKE and not readout.follows_order:
-        return (_contradicted(readout.guarantee, _worth(readout, row)),)
+        return (contradicted_note(readout.guarantee, _worth(readout, row)),)
     if verdict == ALIKE:
         sentence = (
             f"Neighbouring rows are alike, and {_worth(readout, row)}, so the interval is wider. "
-            f"If their order means nothing, {_IGNORE_ORDER} gives {_other_span(readout, row)}. If "
+            f"If their order means nothing, {IGNORE_ORDER} gives {_other_span(readout, row)}. If "
             "they are grouped, name the groups with by or unit."
         )
         return (Note("widened", sentence),)
     if verdict == TREND and readout.follows_order:
         sentence = (
             "The mean shifts along the rows, as it does in a sorted table, so their order was "
-            f"ignored. If the order is time, {_ORDER_IS_TIME} gives {_other_span(readout, row)}."
+            f"ignored. If the order is time, {ORDER_IS_TIME} gives {_other_span(readout, row)}."
         )
         return (Note("trend", sentence),)
     return ()
@@ -62,7 +62,7 @@ def notes_on_all(readout: Readout, settings: Settings) -> tuple[Note, ...]:
     n_alike = int(np.count_nonzero(readout.verdicts == ALIKE))
     n_trends = int(np.count_nonzero(readout.verdicts == TREND))
     if n_alike and not readout.follows_order:
-        notes.append(_contradicted(readout.guarantee, f"so for {_intervals(n_alike)}"))
+        notes.append(contradicted_note(readout.guarantee, f"so for {_intervals(n_alike)}"))
     elif n_alike:
         sentence = (
             f"Widened {_intervals(n_alike)}, because neighbouring rows are alike; see effective_n. "
@@ -94,12 +94,12 @@ def table_notes(readout: Readout) -> list[str]:
     return notes
 
 
-def _contradicted(guarantee: Guarantee, detail: str) -> Note:
+def contradicted_note(guarantee: Guarantee, detail: str) -> Note:
     return Note(
         "assumption-contradicted",
         f"Neighbouring rows are alike, and {detail}. This {guarantee} interval assumes that "
         "earlier rows say nothing of the next one's mean, so it may not hold. The default interval "
-        f"allows for that; if the order means nothing, pass {_IGNORE_ORDER}.",
+        f"allows for that; if the order means nothing, pass {IGNORE_ORDER}.",
     )
 
 

@@ -6,6 +6,7 @@ The name in brackets is the section of `make study` that checks it.
 import math
 
 from tailsafe.kernels.clipping import SkewWeights
+from tailsafe.kernels.two_arms import ArmWeights
 
 # With fewer values off the most common one, no spread can be read.
 FEWEST_DIFFERING = 5
@@ -17,6 +18,16 @@ ONE_LOOK_SKEW = SkewWeights(toward=4.2, away=0.25)
 ANYTIME_SKEW = SkewWeights(toward=5.5, away=0.25)
 # Values of 0 and 1 have no unseen tail to allow for. (rates)
 BINARY_SKEW = SkewWeights(toward=3.0, away=0.0)
+
+# Between like arms of like size, allowing for the noise in their skews only costs power; one look
+# can afford to allow less. An unseen weight of 1 gives a rate Wilson's limit. A monitor needs
+# more, as it also looks before a rare tail has shown. (false_alarms, power, unequal_tails)
+ONE_LOOK_ARMS = ArmWeights(
+    skew=2.5, balanced_skew=0.75, unlike_skew=4.8, unseen=1.0, tail_level=0.002
+)
+ANYTIME_ARMS = ArmWeights(
+    skew=4.0, balanced_skew=4.0, unlike_skew=4.8, unseen=8.0, tail_level=0.002
+)
 
 # Within 1.25 times the best width from 200 to 1e6 values. (continuous)
 DEFAULT_HORIZON = 2_000

@@ -188,15 +188,17 @@ def reach(quantile: float, error: float, skew: float) -> float:
 
 @compiled
 def quantile_at(distance: float, error: float, skew: float) -> float:
-    """The quantile at which `reach` equals `distance`, for a skew of at least 0.
+    """The quantile at which `reach` equals `distance`, or infinity if it never does.
 
     A negative distance gives a negative one.
     """
     if distance > 0 and skew > 0:
         error = np.hypot(error, np.sqrt(distance) * np.sqrt(skew))
+    if distance > 0 and skew < 0 and error > 0:
+        error *= np.sqrt(max(1 + (distance / error) * (skew / error), 0.0))
     if distance == 0 or not error < math.inf:
         return 0.0
-    return distance / error
+    return float(np.float64(distance) / error)
 
 
 @kernel(lambda summaries, *_: 400 * len(summaries.bulks))

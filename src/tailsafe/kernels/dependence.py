@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tailsafe.base.types import Floats
+from tailsafe.kernels.clipping import Window
 from tailsafe.kernels.elementwise import count, each, total
 from tailsafe.kernels.jit import compiled, vectorised
 from tailsafe.kernels.order import MOST_BLOCKS, SUM_UNIT, Blocks
@@ -86,33 +87,69 @@ def dependence(
     room: Batches,
 ) -> Dependence:
     """`clipped` are the moments of the summary's values, once they are clipped to the `window`."""
+    fine = standard_batches(blocks, summary, window, clipped, room)
+    if not vary_too_much(fine, rules) or is_sorted_by_value(blocks, clipped, rules):
+        return no_dependence()
+    verdict, inflation, df = likeness(fine, clipped.n, rules)
+    means = fine.sums / fine.counts * clipped.std + clipped.mean
+    return Dependence(verdict, inflation, df, means.min(), means.max())
+
+
+@compiled
+def order_window(summary: Summary, window: Window, outliers: int) -> tuple[float, float]:
+    """Garbage that was only clipped would still be large enough to drown the order."""
+    floor = max(window.floor, summary.extremes[outliers])
+    ceiling = min(window.ceiling, summary.extremes[-1 - outliers])
+    return floor, ceiling
+
+
+@compiled
+def standard_batches(
+    blocks: Blocks, summary: Summary, window: tuple[float, float], clipped: Moments, room: Batches
+) -> Batches:
+    """The blocks of the clipped values, about their mean. There are none if nothing can be read."""
     # A spread in the last digits of the values is lost in the rounding of the blocks' sums.
     rounding = max(1e-15 * abs(clipped.mean) * np.sqrt(clipped.n), SMALLEST_SCALE)
     if not rounding < clipped.std < math.inf:
-        return no_dependence()
+        return Batches(room.counts[:0], room.sums[:0])
     fine = _standardised(blocks, clipped, room)
+    if len(fine.counts) >= 2:
+        _take_off_clipped(fine, summary.extremes, window, clipped.std)
+        recentre(fine)
+    return fine
+
+
+@compiled
+def vary_too_much(fine: Batches, rules: OrderRules) -> bool:
+    """For independent rows, as the batches are or pooled into fewer."""
     if len(fine.counts) < 2:
-        return no_dependence()
-    _take_off_clipped(fine, summary.extremes, window, clipped.std)
-    _recentre(fine)
+        return False
     batches = _pooled_into(fine, rules.batches)
-    if not (
-        _varies_too_much(fine, rules)
-        or _varies_too_much(batches, rules)
-        or _varies_too_much(_pooled_into(batches, rules.few_batches), rules)
-    ):
-        return no_dependence()
-    if rules.may_be_sorted and len(fine.counts) >= rules.fewest_sorted_blocks:
-        as_they_came = _standardised(blocks, clipped, new_batches())
-        if _is_monotone(as_they_came):
-            return no_dependence()
+    return (
+        _fails_chi_squared(fine, rules)
+        or _fails_chi_squared(batches, rules)
+        or _fails_chi_squared(_pooled_into(batches, rules.few_batches), rules)
+    )
+
+
+@compiled
+def is_sorted_by_value(blocks: Blocks, clipped: Moments, rules: OrderRules) -> bool:
+    if not rules.may_be_sorted:
+        return False
+    as_they_came = _standardised(blocks, clipped, new_batches())
+    return len(as_they_came.counts) >= rules.fewest_sorted_blocks and _is_monotone(as_they_came)
+
+
+@compiled
+def likeness(fine: Batches, n: float, rules: OrderRules) -> tuple[int, float, float]:
+    """For batches that vary too much: the verdict, the inflation, and its degrees of freedom."""
+    batches = _pooled_into(fine, rules.batches)
     verdict = ALIKE
-    can_be_trend = rules.may_be_sorted and clipped.n >= rules.fewest_for_trend
+    can_be_trend = rules.may_be_sorted and n >= rules.fewest_for_trend
     if can_be_trend and not _zigzags(fine, batches, rules):
         verdict = TREND
     inflation, df = _long_run_variance(batches)
-    means = fine.sums / fine.counts * clipped.std + clipped.mean
-    return Dependence(verdict, clamp(inflation, 1.0, clipped.n), df, means.min(), means.max())
+    return verdict, clamp(inflation, 1.0, n), df
 
 
 @compiled
@@ -174,7 +211,7 @@ def _reduced(block_sum: float, excess: float) -> float:
 
 
 @vectorised
-def _recentre(batches: Batches) -> None:
+def recentre(batches: Batches) -> None:
     counts, sums = batches
     n = overall = 0.0
     for j in each(len(counts)):
@@ -223,7 +260,7 @@ def _variance_ratio(batches: Batches) -> tuple[float, float]:
 
 
 @compiled
-def _varies_too_much(batches: Batches, rules: OrderRules) -> bool:
+def _fails_chi_squared(batches: Batches, rules: OrderRules) -> bool:
     """A chi-squared test, by Wilson and Hilferty's cube root."""
     ratio, k = _variance_ratio(batches)
     if k < 2:

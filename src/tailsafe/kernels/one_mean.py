@@ -23,6 +23,7 @@ from tailsafe.kernels.dependence import (
     dependence,
     new_batches,
     no_dependence,
+    order_window,
 )
 from tailsafe.kernels.elementwise import count, each
 from tailsafe.kernels.jit import compiled, kernel
@@ -143,10 +144,7 @@ def read_means(
             low = min(low, estimate)
             high = max(high, estimate)
             if rules.reads_order:
-                # Garbage that was only clipped would still be large enough to drown the order.
-                floor = max(window.floor, summary.extremes[rules.outliers])
-                ceiling = min(window.ceiling, summary.extremes[-1 - rules.outliers])
-                edges = (floor, ceiling)
+                edges = order_window(summary, window, rules.outliers)
                 clipped = clipped_moments(summary.extremes, summary.bulk, *edges)
                 blocks = blocks_at(summaries.order, i)
                 found = dependence(blocks, summary, edges, clipped, rules.order, room)
