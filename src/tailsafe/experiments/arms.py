@@ -1,7 +1,6 @@
 """Turn the summaries of arms into results: one pair, or every arm against the control."""
 
 import dataclasses
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +16,7 @@ from tailsafe.experiments.difference import (
     approximate_difference,
     approximate_differences,
 )
-from tailsafe.experiments.lift import lift_interval, relative
+from tailsafe.experiments.lift import is_tested, lift_interval, relative
 from tailsafe.experiments.margin import approximate_margin_pvalue, least_rejecting_rate
 from tailsafe.experiments.order import Widening, likeness_of, order_note
 from tailsafe.experiments.proved_difference import can_prove, proved_difference
@@ -95,11 +94,14 @@ def compare_pair(
     likeness = likeness_of(control.summary, treatment.summary, each)
     widening = Widening.of(likeness)
     estimates = (control_mean.estimate, treatment_mean.estimate)
-    if can_prove(control, shared):
-        effect = proved_difference(control, treatment, estimates, settings, each.delta)
-    else:
+
+    def effect_at(level: Settings) -> Effect:
+        if can_prove(control, shared):
+            return proved_difference(control, treatment, estimates, settings, level.delta)
         base = interval_of(control_mean)
-        effect = approximate_difference(control, treatment, base, widening, each)
+        return approximate_difference(control, treatment, base, widening, level)
+
+    effect = effect_at(each)
     difference = effect.difference.claiming(shared.alternative)
     lift = lift_interval(control, treatment, effect, widening, each).claiming(shared.alternative)
 
@@ -143,17 +145,15 @@ def compare_pair(
     if settings.margin is None:
         return comparison
 
-    def proved_lift(delta: float) -> Interval:
-        at_delta = proved_difference(control, treatment, estimates, settings, delta)
-        lift = lift_interval(control, treatment, at_delta, widening, each)
+    def lift_at(delta: float) -> Interval:
+        at_delta = dataclasses.replace(shared, confidence_level=1 - delta)
+        lift = lift_interval(control, treatment, effect_at(at_delta), widening, at_delta)
         return lift.claiming(shared.alternative)
 
-    if effect.guarantee == "finite-sample":
-        pvalue = least_rejecting_rate(proved_lift, settings.margin)
-    elif math.isinf(lift.low) and math.isinf(lift.high):
-        pvalue = 1.0
-    else:
+    if is_tested(control, treatment, effect, each):
         pvalue = approximate_margin_pvalue(control, treatment, settings.margin, widening, each)
+    else:
+        pvalue = least_rejecting_rate(lift_at, settings.margin)
     verdict = _verdict(lift, against=settings.margin)
     return dataclasses.replace(
         comparison,

@@ -4,9 +4,10 @@ import math
 
 from tailsafe.experiments.difference import JUST_ABOVE_ZERO, Arm, Effect, arm_rules, deciding_size
 from tailsafe.experiments.order import Widening
+from tailsafe.intervals import tuned
 from tailsafe.intervals.quantiles import quantiles
 from tailsafe.intervals.settings import Settings
-from tailsafe.kernels import two_arms_lift
+from tailsafe.kernels import clipping, two_arms_lift
 from tailsafe.kernels.limits import Interval
 
 
@@ -19,21 +20,37 @@ def lift_interval(
 ) -> Interval:
     """It excludes 0 exactly when the difference does."""
     difference = effect.difference
-    has_a_limit = math.isfinite(difference.low) or math.isfinite(difference.high)
-    is_tested = effect.guarantee == "approximate" and has_a_limit
-    has_sign = effect.control_mean.low > 0 or effect.control_mean.high < 0
-    if is_tested and (has_sign or _is_positive(control)):
+    is_approximate = effect.guarantee == "approximate"
+    if is_tested(control, treatment, effect, settings):
         lift = _tested_lift(control, treatment, widening, settings)
-    elif is_tested and effect.control_mean.estimate == 0 and _is_positive(treatment):
-        # The control's lift over the treatment is finite, where the treatment's is not.
-        highest_ratio = 1 + _tested_lift(treatment, control, widening, settings).high
-        lowest = 1 / highest_ratio - 1 if highest_ratio > 0 else 0.0
-        lift = Interval(math.nan, lowest if difference.low > 0 else -math.inf, math.inf)
+    elif is_approximate and effect.control_mean.estimate == 0 and difference.low > 0:
+        largest_control = difference.estimate - difference.low
+        lift = Interval(math.nan, relative(difference.low, largest_control), math.inf)
     else:
         lift = _quotient(difference, effect.control_mean)
     low = max(lift.low, JUST_ABOVE_ZERO) if difference.low > 0 else min(lift.low, 0.0)
+    if is_approximate and _is_positive(control) and treatment.summary.all_extremes.min() >= 0:
+        low = max(low, -1.0)  # No more than everything can be lost.
     high = min(lift.high, -JUST_ABOVE_ZERO) if difference.high < 0 else max(lift.high, 0.0)
     return Interval(min(max(lift.estimate, low), high), low, high)
+
+
+def is_tested(control: Arm, treatment: Arm, effect: Effect, settings: Settings) -> bool:
+    """Whether the lift's limits come from tests against a rescaled control."""
+    has_a_limit = math.isfinite(effect.difference.low) or math.isfinite(effect.difference.high)
+    has_sign = effect.control_mean.low > 0 or effect.control_mean.high < 0
+    return (
+        effect.guarantee == "approximate"
+        and has_a_limit
+        and (has_sign or _is_positive(control))
+        # No rescaling makes the control look like an arm that has had hardly any events.
+        and not _is_nearly_constant(treatment, settings)
+    )
+
+
+def _is_nearly_constant(arm: Arm, settings: Settings) -> bool:
+    [differing] = clipping.differing_counts(arm.raw.arrays, settings.outliers)
+    return bool(differing < min(tuned.FEWEST_DIFFERING, arm.raw.n[0] / 2))
 
 
 def _is_positive(arm: Arm) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tailsafe.base import text
 from tailsafe.base.notes import Note
-from tailsafe.base.types import Bools, Floats, Guarantee, Ints
+from tailsafe.base.types import Array, Bools, Floats, Guarantee, Ints
 from tailsafe.intervals.clipped import clip_budget, order_rules
 from tailsafe.intervals.notes import IGNORE_ORDER, ORDER_IS_TIME, contradicted_note
 from tailsafe.intervals.settings import Settings
@@ -46,7 +46,7 @@ class Widening(NamedTuple):
         return _converted(quantiles, self.dfs, n - 1.0, np.isfinite(self.dfs))
 
 
-def _converted(quantiles: Floats, dfs: Floats, new_dfs: Floats, applies: Bools) -> Floats:
+def _converted(quantiles: Floats, dfs: Array, new_dfs: Array, applies: Bools) -> Floats:
     converted = quantiles.copy()
     for i in np.flatnonzero(applies & (quantiles != 0)):
         [tail] = student_tails(np.abs(quantiles[i : i + 1]), dfs[i : i + 1])
