@@ -107,7 +107,7 @@ def derived(folder):
                 name,
                 *(
                     " / ".join(
-                        share([_derived_alarm(rng, law, s, kind) for _ in range(5000)])
+                        share([_derived_alarm(rng, law, s, kind) for _ in range(2000)])
                         for s in SPLITS
                     )
                     for kind in kinds
