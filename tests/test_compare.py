@@ -279,6 +279,21 @@ def test_revenue_per_user_with_a_guardrail(rng, cli, tmp_path):
         ts.compare([1], [1], margin=-3)
 
 
+def test_each_file_may_be_an_arm(rng, cli, tmp_path):
+    a, b = autoregressive(rng, (2, 3000))
+    old, new = tmp_path / "old.csv", tmp_path / "new.csv"
+    pd.DataFrame({"ms": a}).to_csv(old, index=False)
+    pd.DataFrame({"run": 1, "MS": b + 2}).to_csv(new, index=False, sep=";")
+    [found] = cli("compare", old, new, "ms", "--json").objects
+    assert (found["arm"], found["verdict"]) == (str(new), "higher")
+    assert found["lift"]["low"] == pytest.approx(ts.compare(a, b + 2).lift.low)
+    assert "named twice" in cli("compare", old, old, "ms").err
+    assert "give --arm and --control" in cli("compare", old, "ms").err
+    assert (
+        "takes one column" in cli("compare", old, "ms", "--covariate", "a", "--covariate", "b").err
+    )
+
+
 def test_the_table_keeps_the_notes(rng):
     frame = pd.DataFrame({"y": rng.exponential(size=3000), "arm": np.tile(list("abc"), 1000)})
     frame.loc[1, "y"] = 1e6

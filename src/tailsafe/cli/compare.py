@@ -1,6 +1,5 @@
 """`tailsafe compare`."""
 
-import warnings
 from typing import Annotated, Any
 
 from typer import Option
@@ -13,10 +12,15 @@ from tailsafe.cli import options
 def compare(
     inputs: options.Inputs,
     *,
-    arm: Annotated[str, Option(metavar="COL", help="Each row's arm.")],
-    control: Annotated[str, Option(metavar="LABEL", help="The control arm.")],
+    arm: Annotated[
+        str | None, Option(metavar="COL", help="Each row's arm. Without it, each file is an arm.")
+    ] = None,
+    control: Annotated[
+        str | None, Option(metavar="LABEL", help="The control arm. Among files, it is the first.")
+    ] = None,
     covariate: Annotated[
-        str | None, Option(metavar="COL", help="A value from before the test, to reduce variance.")
+        list[str] | None,
+        Option(metavar="COL", help="A value from before the test, to reduce variance."),
     ] = None,
     denominator: options.Denominator = None,
     unit: options.Unit = None,
@@ -37,38 +41,41 @@ def compare(
     reading: dict[str, Any],
 ) -> None:
     """Test whether each arm's mean differs from the control's."""
-    from tailsafe.cli import printing
-    from tailsafe.cli.reading import open_reader, protect
+    from tailsafe.cli import compare_arms, printing
+    from tailsafe.cli.reading import protect
     from tailsafe.experiments.arm_settings import ArmSettings
-    from tailsafe.experiments.compare_by import experiment_of
     from tailsafe.intervals.settings import Settings
-    from tailsafe.means.frame_pass import settings_for, summarise_frame
     from tailsafe.summaries.observations import Columns
 
     paths, column = options.files_and_column(inputs)
     protect(paths, output, plot)
-    settings = Settings(anytime=anytime, independent=independent, **interval)
-    arm_settings = ArmSettings.of(settings).with_margin(margin)
+    shared = Settings(anytime=anytime, independent=independent, **interval)
+    settings = ArmSettings.of(shared).with_margin(margin)
     shares = [_share(entry) for entry in options.comma_list(split)]
-    columns = Columns(
-        value=column, by=[arm], denominator=denominator, covariate=covariate, unit=unit, per=per
-    )
-    numbers = [column, *filter(None, (covariate, denominator))]
-    ids = [unit] if unit else []
-    with open_reader(paths, reading, numbers=numbers, labels=[arm], ids=ids) as reader:
-        # Units are gathered in memory, and other derived metrics read the rows again.
-        source = reader.source(repeatable=len(numbers) > 1 and not unit)
-        segments = summarise_frame(source, columns, settings_for(columns, settings), are_arms=True)
-    as_in_file = reader.label_columns[arm].as_in_file
-    planned = {as_in_file(label): share for label, share in shares}
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # The notes repeat them.
-        result = experiment_of(
-            segments, columns, as_in_file(control), arm_settings, planned or None
+    if covariate and len(covariate) > 1:
+        raise InputError(f"--covariate takes one column, got {len(covariate)}")
+    if arm is None:
+        if control or covariate or denominator or unit or split or per != "row" or len(paths) < 2:
+            raise InputError("give --arm and --control, or only several files to compare as arms")
+        result, file_notes = compare_arms.of_files(paths, reading, column, settings)
+    else:
+        if control is None:
+            raise InputError("--arm needs --control, the control arm's label")
+        columns = Columns(
+            value=column,
+            by=[arm],
+            denominator=denominator,
+            covariate=covariate[0] if covariate else None,
+            unit=unit,
+            per=per,
         )
-    noted = printing.plus_notes(result, reader.notes())
+        result, file_notes = compare_arms.of_column(
+            paths, reading, columns, settings, control=control, shares=shares
+        )
+    noted = printing.plus_notes(result, file_notes)
     if json:
         for label, comparison in result.items():
-            fields = printing.plus_notes(comparison, reader.notes()).to_dict()
+            fields = printing.plus_notes(comparison, file_notes).to_dict()
             print(printing.json_line({"arm": label} | fields))
     else:
         print(noted)

@@ -39,12 +39,16 @@ _UNBOUNDED_LIFT = Note(
 
 @dataclass(frozen=True)
 class Arms:
-    """Each arm's label and summaries, as in `Arm`, checked to be fit for comparing."""
+    """Each arm's label and summaries, as in `Arm`, checked to be fit for comparing.
+
+    The arms of one table `are_randomised`, which makes the order of their rows harmless.
+    """
 
     labels: list[Any]
     summaries: Summaries
     control: Any
     derivation: Derivation | None = None
+    are_randomised: bool = True
 
     def __post_init__(self) -> None:
         if self.control not in self.labels:
@@ -66,11 +70,8 @@ class Arms:
 def compare_with_control(
     arms: Arms, settings: ArmSettings, notes: tuple[Note, ...] = ()
 ) -> Experiment:
-    """Each arm against the control. `notes` concern them all.
-
-    Arms of one table were dealt at random, which makes their order harmless, unless told otherwise.
-    """
-    if settings.shared.independent is None:
+    """Each arm against the control. `notes` concern them all."""
+    if arms.are_randomised and settings.shared.independent is None:
         settings = settings.with_independent_rows()
     control_row = arms.labels.index(arms.control)
     control = arms.arm(control_row)

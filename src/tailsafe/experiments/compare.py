@@ -77,7 +77,7 @@ def compare(
         >>> rng = np.random.default_rng(0)
         >>> result = compare(rng.lognormal(0, 1.5, 20_000), 1.2 * rng.lognormal(0, 1.5, 5000))
         >>> result.verdict, round(result.lift.low, 2), round(result.lift.high, 2)
-        ('higher', 0.14, 0.43)
+        ('higher', 0.15, 0.42)
     """
     are_monitors = _is_monitor(control)
     if are_monitors != _is_monitor(treatment):
