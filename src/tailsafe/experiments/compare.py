@@ -6,8 +6,8 @@ from typing import Any, Protocol, runtime_checkable
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Alternative, Moment
 from tailsafe.experiments.arm_settings import ArmSettings, without_bound
-from tailsafe.experiments.arms import compare_pair
 from tailsafe.experiments.difference import Arm
+from tailsafe.experiments.pair import compare_pair
 from tailsafe.experiments.results import Comparison
 from tailsafe.intervals.known_range import require_in_range
 from tailsafe.intervals.settings import Settings

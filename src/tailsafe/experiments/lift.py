@@ -39,10 +39,12 @@ def is_tested(control: Arm, treatment: Arm, effect: Effect, settings: Settings) 
     """Whether the lift's limits come from tests against a rescaled control."""
     has_a_limit = math.isfinite(effect.difference.low) or math.isfinite(effect.difference.high)
     has_sign = effect.control_mean.low > 0 or effect.control_mean.high < 0
+    if not has_sign:
+        has_sign = _is_positive(control) and not _is_nearly_constant(control, settings)
     return (
         effect.guarantee == "approximate"
         and has_a_limit
-        and (has_sign or _is_positive(control))
+        and has_sign
         # No rescaling makes the control look like an arm that has had hardly any events.
         and not _is_nearly_constant(treatment, settings)
     )

@@ -17,7 +17,7 @@ MOST_SOLVES = 12
 MOST_FLEXIBLE_SOLVES = 2
 _GARBAGE_ROUNDS = 2  # Any later, and a row that is partly kept would bend the fit and look real.
 _FEWEST_DIFFERING = 3  # With fewer, the rows to clip are all that the target says.
-_TINY_SHARE = 1e-3
+_TINY_SHARE = 1e-3  # Of the level: the size left to a caught row, so that no matrix is singular.
 _CENTRAL = 2.0  # Times the median distance. Further out, a large residual may be a large unit's.
 
 
