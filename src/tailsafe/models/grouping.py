@@ -14,7 +14,6 @@ Method: TypeAlias = Literal["refit", "geometric-median", "select"]
 METHODS = ("refit", "geometric-median", "select")
 
 USUAL_GROUPS = 15
-SAFE_GROUPS = 11  # With fewer, five wild rows can spoil half of them.
 MOST_GROUPS = 1000  # Every pair of groups is compared.
 FEWEST_GROUPS = 3  # A median of fewer outvotes nothing.
 ROWS_PER_UNKNOWN = 3  # In each group.
