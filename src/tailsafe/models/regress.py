@@ -26,9 +26,8 @@ from tailsafe.models.regression import Regression
 from tailsafe.models.results import LinearFit, collinearity_notes
 from tailsafe.models.row_solver import ordinary_fit
 from tailsafe.summaries.design import Rows
-from tailsafe.summaries.design_survey import Scales
+from tailsafe.summaries.design_survey import ROUGH_SAMPLE, Scales
 
-_CENTRE_SAMPLE = 64  # Rows enough for a rough median.
 _NOTABLE_SHARE = 0.1  # Of the target.
 
 
@@ -92,7 +91,7 @@ def regress(
     with serial_blas:
         fit = refit_in_memory(rows, model, None, outliers)
         coef = np.append(fit.intercept, fit.coef)
-        centre = Scales.of(rows.X[:: len(rows) // _CENTRE_SAMPLE + 1]).centre
+        centre = Scales.of(rows.X[:: len(rows) // ROUGH_SAMPLE + 1]).centre
         influence = Influence(fit.garbage.applied_to(rows, 0), model, coef, centre, data.units)
         ordinary = _ordinary(fit, rows, model, influence)
     is_readable = off_median(rows.y).sum() >= FEWEST_DIFFERING

@@ -31,16 +31,15 @@ _LARGE = 5.0  # Times the median score: rows from here on may share a rare colum
 
 def refit_rows(rows: Rows, model: LinearModel, solver: Solver | None, outliers: int) -> LinearFit:
     """With no `solver`, each solve is a pass that makes a Gram matrix."""
-    used = np.flatnonzero(rows.weights_or_ones())
     setting = _setting(rows, model, outliers)
-    row_solver = RowSolver(setting, rows, used, solver)
+    row_solver = RowSolver(setting, rows, solver)
     weights = refit(row_solver, outliers, MOST_FLEXIBLE_SOLVES)
     coef = row_solver.descent.coef
     step = weights.intercept_step(model.family, row_solver.terms(coef), row_solver.sample_weights)
     return LinearFit.of(
         coef + step * _constant_direction(rows.X, model) if step else coef,
-        discounted=Discounted.of(used, weights.slopes),
-        garbage=Discounted.of(used, weights.real),
+        discounted=Discounted.of(row_solver.used, weights.slopes),
+        garbage=Discounted.of(row_solver.used, weights.real),
         descent=row_solver.descent,
         runaway=setting.runaway(row_solver.descent),
     )
@@ -48,10 +47,9 @@ def refit_rows(rows: Rows, model: LinearModel, solver: Solver | None, outliers: 
 
 def ordinary_fit(rows: Rows, model: LinearModel, start: Floats) -> Floats:
     """The intercept and slopes with no row discounted, or NaN if garbage defeats that fit."""
-    used = np.flatnonzero(rows.weights_or_ones())
-    row_solver = RowSolver(_setting(rows, model, outliers=0), rows, used, None)
+    row_solver = RowSolver(_setting(rows, model, outliers=0), rows, None)
     with np.errstate(all="ignore"), contextlib.suppress(InputError):
-        descent = row_solver.descend(np.ones(len(used)), start)
+        descent = row_solver.descend(np.ones(len(row_solver.used)), start)
         if descent.has_converged:
             return descent.coef
     return np.full(len(start), np.nan)
@@ -65,13 +63,14 @@ def _setting(rows: Rows, model: LinearModel, outliers: int) -> Setting:
 class RowSolver:
     """Every row with weight is a suspect. `used` holds their positions."""
 
-    def __init__(self, setting: Setting, rows: Rows, used: Ints, solver: Solver | None) -> None:
+    def __init__(self, setting: Setting, rows: Rows, solver: Solver | None) -> None:
         self._setting = setting
         self._model = setting.model
         self._solver = solver
         self._X = rows.X
-        self._used = used
-        self._columns = replace(rows, X=np.empty((len(rows), 0)))[used]  # All but the features.
+        self.used = np.flatnonzero(rows.weights_or_ones())
+        without_features = replace(rows, X=np.empty((len(rows), 0)))
+        self._columns = without_features[self.used]
         self._model.family.require_in_range(self._columns.y)
         self.sample_weights = self._columns.weights_or_ones().astype(np.float64)
 
@@ -79,14 +78,14 @@ class RowSolver:
         zeros, distances = setting.survey.features.measure(rows, np.zeros(width))
         if not np.isfinite(zeros.sum() + rows.y.sum() + rows.offsets.sum()):
             rows.require_finite(0)
-        self.suspects = setting.suspects(self._columns, distances[used])
+        self.suspects = setting.suspects(self._columns, distances[self.used])
         start = np.zeros(width + 1)
         if self._model.has_intercept:
             start[0] = setting.constant_fit
         self.descent = Descent(start, 0, np.zeros(width + 1), has_converged=False)
 
     def start(self) -> Floats:
-        linear = np.full(len(self._used), self._setting.constant_fit)
+        linear = np.full(len(self.used), self._setting.constant_fit)
         linear += self._columns.offsets_or_zero()
         scores = self._model.family.terms(self._columns.y, linear).scores
         sizes = self._unexplained(scores)
@@ -99,7 +98,7 @@ class RowSolver:
 
     def descend(self, weights: Floats, start: Floats) -> Descent:
         kept = np.flatnonzero(weights)
-        positions = self._used[kept]
+        positions = self.used[kept]
         columns = self._columns[kept]
         penalty = self._model.penalty(self._setting.survey.total_weight)
         newton = Newton(
@@ -116,16 +115,16 @@ class RowSolver:
 
     def overlaps(self, chosen: Ints, sizes: Floats, level: float) -> Floats:
         """With the diagonal of `M` alone, which is all of it for the levels of a category."""
-        features = sparse.csr_array(self._X[self._used[chosen]], dtype=np.float64)
+        features = sparse.csr_array(self._X[self.used[chosen]], dtype=np.float64)
         variances = np.zeros(self._X.shape[0])
-        variances[self._used] = (sizes / level) ** 2
+        variances[self.used] = (sizes / level) ** 2
         diagonal = _weighted_squares(self._X, variances)
         inverse = np.divide(1, diagonal, out=np.zeros(len(diagonal)), where=diagonal > 0)
         return np.asarray((features @ sparse.diags_array(inverse) @ features.T).toarray())
 
     @np.errstate(over="ignore", invalid="ignore")
     def terms(self, coef: Floats) -> Terms:
-        linear = self._predict(coef)[self._used] + self._columns.offsets_or_zero()
+        linear = self._predict(coef)[self.used] + self._columns.offsets_or_zero()
         return self._model.family.terms(self._columns.y, linear)
 
     def _predict(self, coef: Floats) -> Floats:
@@ -157,12 +156,12 @@ class RowSolver:
         sizes = np.abs(scores)
         limit = _LARGE * np.median(sizes)
         large = np.flatnonzero(sizes > limit)
-        in_large = _nonzero_per_column(self._X[self._used[large]])
+        in_large = _nonzero_per_column(self._X[self.used[large]])
         shared = np.flatnonzero(in_large >= _FEWEST_AGREEING)
         if len(shared) == 0 or (in_large == len(large)).all():
             return sizes
         rare = shared[2 * in_large[shared] > _nonzero_per_column(self._X)[shared]]
-        for column in sparse.csr_array(self._X[:, rare][self._used].T, dtype=float):
+        for column in sparse.csr_array(self._X[:, rare][self.used].T, dtype=float):
             members = column.nonzero()[-1]
             values = column.data[column.data != 0]
             effect = np.quantile(scores[members] / values, 0.5, method="lower")

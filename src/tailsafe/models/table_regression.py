@@ -19,11 +19,10 @@ from tailsafe.models.linear_model import LinearModel, unshifted
 from tailsafe.models.results import LinearFit, collinearity_notes
 from tailsafe.summaries import gram
 from tailsafe.summaries.design import Rows
-from tailsafe.summaries.design_survey import take_survey
+from tailsafe.summaries.design_survey import ROUGH_SAMPLE, take_survey
 from tailsafe.summaries.sources import Source
 
 MOST_LEVELS = 200  # A text column with more is an id or free text, and no category.
-_SAMPLE_SIZE = 64  # Rows enough for a rough median.
 _MISSING = -1  # The code of a row with no level.
 
 
@@ -132,8 +131,8 @@ def regress_table(
     model = LinearModel(has_intercept=True, ridge=ridge)
     fit = fit_in_passes(source, model, grouping, width=len(features.terms))
 
-    survey = take_survey(source, _SAMPLE_SIZE)
-    shift = np.append(survey.features.centre, survey.target.centre)
+    survey = take_survey(source, ROUGH_SAMPLE)
+    shift = survey.centre
     with np.errstate(all="ignore"):
         ordinary = least_squares.solve(gram.root_of_source(source, shift), has_intercept=True)
         ordinary_coef = unshifted(ordinary.coef, shift)

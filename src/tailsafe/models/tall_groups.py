@@ -14,20 +14,19 @@ from tailsafe.models.linear_model import LinearModel, unshifted
 from tailsafe.models.results import LinearFit
 from tailsafe.models.shares import median_shares
 from tailsafe.summaries.design import Rows
-from tailsafe.summaries.design_survey import count_differing, take_survey
+from tailsafe.summaries.design_survey import ROUGH_SAMPLE, count_differing, take_survey
 from tailsafe.summaries.gram import TOO_LARGE, group_grams
 from tailsafe.summaries.sources import Source
 
 _ROUNDING = 1e-9  # One group lies exactly at the radius.
-_SAMPLE_SIZE = 64  # Rows enough for a rough median.
 
 
 @serial_blas
 def median_of_tall_fits(source: Source[Rows], model: LinearModel, grouping: Grouping) -> LinearFit:
     """Fit each group, then select one fit or take their geometric median."""
     source = source.positioned()
-    survey = take_survey(source, _SAMPLE_SIZE)
-    shift = np.append(survey.features.centre, survey.target.centre)
+    survey = take_survey(source, ROUGH_SAMPLE)
+    shift = survey.centre
     if not model.has_intercept:
         shift[:] = 0.0
     n_groups = grouping.count(

@@ -18,6 +18,7 @@ from tailsafe.summaries.sources import Source
 
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2  # Its multiples spread evenly, and never fall into a cycle.
 _SPREAD_QUANTILE = 0.75
+ROUGH_SAMPLE = 64  # Rows enough for a rough median.
 _FEWEST_CHUNK_ROWS = 2**14  # Enough that a chunk's call costs little, and few enough to copy.
 
 
@@ -101,6 +102,11 @@ class Survey:
     @functools.cached_property
     def target(self) -> Scales:
         return Scales.of(self.sample.y[:, None])
+
+    @property
+    def centre(self) -> Floats:
+        """Of `[X, y]`."""
+        return np.append(self.features.centre, self.target.centre)
 
     @functools.cached_property
     def usual_weight(self) -> float:
