@@ -270,7 +270,7 @@ def test_revenue_per_user_with_a_guardrail(rng, cli, tmp_path):
     options = {"unit": "user", "per": "unit", "margin": -0.5, "split": {"old": 1, "new": 1}}
     found = ts.compare_by(frame, "spend", arm="arm", control="old", **options)["new"]
     assert agree(found.lift, expected.lift)
-    assert (found.control.n, found.notes) == (2000, ())
+    assert (found.control.n, [note.code for note in found.notes]) == (2000, ["per"])
     frame.to_csv(path := tmp_path / "orders.csv", index=False)
     flags = "--arm arm --control old --unit user --per unit --margin -0.5 --json"
     [printed] = cli("compare", path, "spend", *flags.split()).objects
@@ -289,9 +289,8 @@ def test_each_file_may_be_an_arm(rng, cli, tmp_path):
     assert found["lift"]["low"] == pytest.approx(ts.compare(a, b + 2).lift.low)
     assert "named twice" in cli("compare", old, old, "ms").err
     assert "give --arm and --control" in cli("compare", old, "ms").err
-    assert (
-        "takes one column" in cli("compare", old, "ms", "--covariate", "a", "--covariate", "b").err
-    )
+    [found] = cli("compare", old, new, "ms", "--json", "--margin", "0.1").objects
+    assert found["margin"] == 0.1
 
 
 def test_the_table_keeps_the_notes(rng):

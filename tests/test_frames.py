@@ -10,7 +10,7 @@ import pytest
 from helpers import agree, limits
 
 import tailsafe as ts
-from tailsafe.summaries import table_sources
+from tailsafe.summaries import backends
 
 LIBRARIES = {
     "pandas": lambda frame: frame,
@@ -30,7 +30,7 @@ def convert(request):
 
 @pytest.fixture(params=[2**22, 700], ids=["one block", "many blocks"])
 def any_block_size(request, monkeypatch):
-    monkeypatch.setattr(table_sources, "_BLOCK_ROWS", request.param)
+    monkeypatch.setattr(backends, "_BLOCK_ROWS", request.param)
 
 
 @pytest.fixture
@@ -181,7 +181,8 @@ def test_garbage_and_gaps_do_not_spoil_the_covariate(frame):
 
 def test_sizes_that_contradict_the_plan_give_a_warning(frame):
     options = {"arm": "arm", "control": "a", "unit": "user"}
-    assert ts.compare_by(frame, "spend", split=dict.fromkeys("abc", 1), **options).notes == ()
+    notes = ts.compare_by(frame, "spend", split=dict.fromkeys("abc", 1), **options).notes
+    assert "split" not in [note.code for note in notes]
     with pytest.warns(UserWarning, match="contradict the planned split"):
         assert ts.compare_by(frame, "spend", split={"a": 50, "b": 25, "c": 25}, **options).notes
 
@@ -199,7 +200,7 @@ def test_sizes_that_contradict_the_plan_give_a_warning(frame):
         ({"spend": "12"}, {}, "column 'spend' must hold real numbers, got '12'"),
         ({"spend": np.inf}, {}, "column 'spend' holds an infinite value"),
         ({"orders": 0}, {"denominator": "orders"}, "denominator sums to 0"),
-        ({}, {"unit": "user", "anytime": True}, "anytime cannot be used with unit"),
+        ({}, {"unit": "user", "per": "unit", "anytime": True, "sigma": 9}, "is approximate"),
         ({}, {"covariate": "before", "sigma": 9}, "cannot be used with covariate"),
         ({}, {"split": {"a": 1}}, "a share for each of 'a', 'b', 'c'"),
     ],

@@ -12,7 +12,7 @@ import xarray
 from helpers import run_python
 
 import tailsafe as ts
-from tailsafe.summaries import table_sources
+from tailsafe.summaries import backends
 
 SIZES = ["small", "medium", "large"]
 IDS = [uuid.UUID(int=i) for i in (1, 2, 3)]
@@ -35,7 +35,7 @@ def test_pandas_keys(keys, held, monkeypatch):
     rows = np.array([2, 0, 1] * 4)
     frame = pd.DataFrame({"key": keys.take(rows), "x": rows})
     if held == "in blocks":
-        monkeypatch.setattr(table_sources, "_BLOCK_ROWS", 2)
+        monkeypatch.setattr(backends, "_BLOCK_ROWS", 2)
     if held == "on Dask":
         frame = dd.from_pandas(frame, npartitions=5)
         keys = frame.compute().key.array.take([1, 2, 0])  # Dask turns objects into text.

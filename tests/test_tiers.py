@@ -40,6 +40,9 @@ JOBS = {
     "compare": lambda x: comparison(ts.compare(x[:2000], 1.2 * x[2000:])),
     "compare, alike": lambda x: comparison(ts.compare(x[:400].repeat(9), x[400:600].repeat(9))),
     "compare, sigma": lambda x: comparison(ts.compare(x[:2000], 2 * x[2000:], sigma=9)),
+    "compare, proportional": lambda x: comparison(
+        ts.compare(x[:2000], 2 * x[2000:], tail="proportional")
+    ),
     "compare_by": lambda x: comparison(
         ts.compare_by(frame_of(x), "x", arm="arm", control=0, covariate="c", denominator="d")[1]
     ),

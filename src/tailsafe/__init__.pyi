@@ -6,10 +6,15 @@ from .diagnostics.backtest import Backtest as Backtest
 from .diagnostics.backtest import backtest as backtest
 from .diagnostics.diagnosis import Diagnosis as Diagnosis
 from .diagnostics.diagnosis import diagnose as diagnose
+from .experiments.card import Scorecard as Scorecard
 from .experiments.compare import compare as compare
 from .experiments.compare_by import compare_by as compare_by
+from .experiments.metric import Metric as Metric
+from .experiments.plan import plan as plan
 from .experiments.results import Comparison as Comparison
 from .experiments.results import Experiment as Experiment
+from .experiments.scorecard import scorecard as scorecard
+from .experiments.sizing import Plan as Plan
 from .intervals.results import Estimate as Estimate
 from .intervals.results import Path as Path
 from .means.mean import mean as mean

@@ -11,6 +11,7 @@ from tailsafe.base.errors import InputError
 from tailsafe.base.types import Seed
 
 SMALLEST_DELTA = 1e-12  # A summary keeps enough extremes for this error rate.
+LARGEST_DELTA = 0.5
 MOST_OUTLIERS = 100_000
 MOST_GROUPS = 1_000_000
 MOST_VALUES = 10**15  # Counts are exact in float64 well past this.
@@ -58,7 +59,7 @@ def flag(name: str, value: object) -> bool:
 def error_rate(confidence_level: object) -> float:
     """`1 - confidence_level`. Levels under a half are refused: they are nearly always an alpha."""
     level = real("confidence_level", confidence_level)
-    if not 0.5 <= level <= 1 - SMALLEST_DELTA:
+    if not 1 - LARGEST_DELTA <= level <= 1 - SMALLEST_DELTA:
         raise InputError(
             f"confidence_level must be from 0.5 to 1 - {SMALLEST_DELTA:g}, such as 0.95, "
             f"got {confidence_level!r}"

@@ -11,6 +11,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 
 Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
+Tail: TypeAlias = Literal["free", "proportional"]
 Guarantee: TypeAlias = Literal["finite-sample", "approximate"]
 Moment: TypeAlias = tuple[float, float]
 # In quotes, because NumPy loads its random module only when it is named.

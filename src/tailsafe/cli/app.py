@@ -18,13 +18,14 @@ from tailsafe.cli.compare import compare
 from tailsafe.cli.compile import compile_kernels
 from tailsafe.cli.fit import fit
 from tailsafe.cli.mean import mean
+from tailsafe.cli.plan import plan
 from tailsafe.cli.watch import watch
 
 OUR_FAULT = 1
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (mean, watch, compare, check, fit):
+for command in (mean, watch, plan, compare, check, fit):
     app.command()(command)
 app.command("compile")(compile_kernels)
 

@@ -1,11 +1,17 @@
 """`tailsafe compare`."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from tailsafe.base.errors import InputError
 from tailsafe.cli import options
+
+if TYPE_CHECKING:
+    from tailsafe.base.notes import Note
+    from tailsafe.experiments.card import Scorecard
+    from tailsafe.experiments.results import Experiment
 
 
 @options.with_shared_options
@@ -18,16 +24,20 @@ def compare(
     control: Annotated[
         str | None, Option(metavar="LABEL", help="The control arm. Among files, it is the first.")
     ] = None,
-    covariate: Annotated[
+    metric: Annotated[
         list[str] | None,
-        Option(metavar="COL", help="A value from before the test, to reduce variance."),
+        Option(
+            metavar="COL[,OPTION=VALUE]",
+            help="In place of COLUMN, and may be repeated: spend,denominator=orders,name=basket.",
+        ),
     ] = None,
+    by: Annotated[str | None, Option(metavar="COL", help="Also compare in each segment.")] = None,
+    covariate: options.Covariate = None,
     denominator: options.Denominator = None,
     unit: options.Unit = None,
     per: options.Per = "row",
-    margin: Annotated[
-        float | None, Option(metavar="LIFT", help="Also test against this lift, such as -0.03.")
-    ] = None,
+    margin: options.Margin = None,
+    tail: options.Tail = "free",
     split: Annotated[
         list[str] | None,
         Option(metavar="A=90,B=10", help="Warn if the sizes contradict this plan."),
@@ -37,57 +47,72 @@ def compare(
     json: options.Json = False,
     output: options.Output = None,
     plot: options.Plot = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Write one self-contained HTML page.")
+    ] = None,
     interval: dict[str, Any],
     reading: dict[str, Any],
 ) -> None:
-    """Test whether each arm's mean differs from the control's."""
-    from tailsafe.cli import compare_arms, printing
+    """Test whether each arm's mean differs from the control's, for one metric or many."""
+    from tailsafe.cli import compare_arms, metrics, printing
     from tailsafe.cli.reading import protect
     from tailsafe.experiments.arm_settings import ArmSettings
+    from tailsafe.experiments.metric import Metric
+    from tailsafe.experiments.scoring import Design
     from tailsafe.intervals.settings import Settings
-    from tailsafe.summaries.observations import Columns
 
-    paths, column = options.files_and_column(inputs)
-    protect(paths, output, plot)
+    paths, column = (inputs, "") if metric else options.files_and_column(inputs)
+    protect(paths, output, plot, report)
     shared = Settings(anytime=anytime, independent=independent, **interval)
-    settings = ArmSettings.of(shared).with_margin(margin)
-    shares = [_share(entry) for entry in options.comma_list(split)]
-    if covariate and len(covariate) > 1:
-        raise InputError(f"--covariate takes one column, got {len(covariate)}")
+    settings = ArmSettings.of(shared)
+    plain = Metric(
+        column,
+        denominator=denominator,
+        covariate=covariate,
+        per=per,
+        margin=margin,
+        tail=tail,
+        alternative=shared.alternative,
+    )
+    result: Experiment | Scorecard
     if arm is None:
-        if control or covariate or denominator or unit or split or per != "row" or len(paths) < 2:
+        needs_arm = control or metric or by or covariate or denominator or unit or split
+        if needs_arm or per != "row" or len(paths) < 2:
             raise InputError("give --arm and --control, or only several files to compare as arms")
-        result, file_notes = compare_arms.of_files(paths, reading, column, settings)
+        result, file_notes = compare_arms.of_files(paths, reading, plain, settings)
+    elif control is None:
+        raise InputError("--arm needs --control, the control arm's label")
     else:
-        if control is None:
-            raise InputError("--arm needs --control, the control arm's label")
-        columns = Columns(
-            value=column,
-            by=[arm],
-            denominator=denominator,
-            covariate=covariate[0] if covariate else None,
-            unit=unit,
-            per=per,
-        )
-        result, file_notes = compare_arms.of_column(
-            paths, reading, columns, settings, control=control, shares=shares
-        )
+        design = Design(arm=arm, unit=unit, by=by, settings=settings)
+        table = compare_arms.Table(paths, reading, design, control, metrics.shares(split))
+        if not (metric or by):
+            result, file_notes = table.experiment(plain)
+        elif shared.has_moment_bound or shared.has_range:
+            raise InputError(
+                "--sigma, --moment, --minimum and --maximum cannot be used with --metric or --by"
+            )
+        else:
+            named = metrics.named_metrics(metric, plain) if metric else {column: plain}
+            result, file_notes = table.scorecard(named)
+
     noted = printing.plus_notes(result, file_notes)
     if json:
-        for label, comparison in result.items():
-            fields = printing.plus_notes(comparison, file_notes).to_dict()
-            print(printing.json_line({"arm": label} | fields))
+        for fields in _json_rows(result, file_notes):
+            print(printing.json_line(fields))
     else:
         print(noted)
     if output:
         printing.save_table(noted.to_frame(), output)
+    if report:
+        printing.save_page(noted.to_html(), report)
     if plot:
         printing.save_plot(result.plot(), plot)
 
 
-def _share(entry: str) -> tuple[str, float]:
-    label, _, share = entry.rpartition("=")
-    is_number = share.replace(".", "", 1).strip().isdecimal()
-    if not label or not is_number:
-        raise InputError(f"--split takes LABEL=SHARE for each arm, got {entry!r}")
-    return label, float(share)
+def _json_rows(result: "Experiment | Scorecard", notes: list["Note"]) -> list[dict[str, Any]]:
+    from tailsafe.cli.printing import plus_notes
+    from tailsafe.experiments.card import Scorecard
+
+    if isinstance(result, Scorecard):
+        return list(plus_notes(result, notes).to_frame().to_pylist())
+    return [{"arm": arm} | plus_notes(result[arm], notes).to_dict() for arm in result]

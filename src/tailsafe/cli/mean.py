@@ -56,7 +56,7 @@ def mean(
         )
     settings = Settings(**interval)
     columns = Columns(
-        value=column, by=keys, denominator=denominator, weights=weights, unit=unit, per=per
+        value=column, by=tuple(keys), denominator=denominator, weights=weights, unit=unit, per=per
     )
     numbers = [column, *filter(None, (denominator, weights))]
     ids = [unit] if unit else []

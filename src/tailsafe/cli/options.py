@@ -35,6 +35,17 @@ Independent = Annotated[
 Denominator = Annotated[
     str | None, Option(metavar="COL", help="Use the ratio of the two columns' totals.")
 ]
+Covariate = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="Known before the test, to reduce variance; may be repeated."),
+]
+Margin = Annotated[
+    float | None, Option(metavar="LIFT", help="Also test against this lift, such as -0.03.")
+]
+Tail = Annotated[
+    Literal["free", "proportional"],
+    Option(help="proportional assumes that the largest values move with the rest."),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object per line.")]
 Output = Annotated[Path | None, Option(metavar="FILE", help="Write a table, as CSV or .parquet.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a picture, as PNG, SVG or PDF.")]

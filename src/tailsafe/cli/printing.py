@@ -59,6 +59,11 @@ def save_table(table: "pa.Table", path: Path) -> None:
     write_table(table, path)
 
 
+def save_page(page: str, path: Path) -> None:
+    path.write_text(page, encoding="utf-8")
+    print(f"Wrote {text.printable(path)}", file=sys.stderr)
+
+
 def save_plot(axes: "Axes", path: Path) -> None:
     figure: Any = axes.figure
     suffix = path.suffix.lower().removeprefix(".")

@@ -44,6 +44,7 @@ def _experiments() -> None:
     ts.compare(*_values(2, 400), sigma=9)
     ts.compare(*_values(2, 400).repeat(9, axis=1), margin=-0.03)
     ts.compare(*_values(2, 400), minimum=0, maximum=1000)
+    ts.compare(*_values(2, 400), tail="proportional")
     ts.compare_by(_table(), "spend", arm="arm", control=0, covariate="before", denominator="orders")
 
 

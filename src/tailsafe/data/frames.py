@@ -24,14 +24,33 @@ def is_dask_frame(frame: object) -> bool:
 
 
 def require_columns(frame: Any, names: Sequence[str]) -> None:
-    if len(set(names)) < len(names):
-        raise InputError(f"a column is named twice among {text.listed(names)}")
     columns = list(frame.columns) if is_dask_frame(frame) else _wrap(frame).columns
     absent = [name for name in names if name not in columns]
     if absent:
         raise InputError(
             f"frame has no column {text.listed(absent)}; it has {text.listed(columns, 100)}"
         )
+
+
+def require_readable(frame: Any, names: Sequence[str]) -> None:
+    """The columns are there, and none of them mixes types."""
+    require_columns(frame, names)
+    if not is_dask(frame):
+        import narwhals as nw
+
+        schema = _wrap(frame).schema
+        to_arrow(frame, [name for name in names if schema[name] in (nw.Object, nw.String)])
+
+
+def label_columns(frame: Any, names: Sequence[str]) -> list[str]:
+    """Those of the named columns that hold text or categories."""
+    import narwhals as nw
+
+    require_columns(frame, names)
+    if not names:
+        return []
+    schema = _wrap(frame._meta_nonempty if is_dask_frame(frame) else frame).schema
+    return [name for name in names if schema[name] in (nw.String, nw.Categorical, nw.Enum)]
 
 
 def _wrap(frame: Any) -> "nw.DataFrame[Any]":
@@ -68,6 +87,16 @@ def numbers(table: pa.Table, name: str) -> Floats:
         values = values.astype(np.float64)
     require_no_infinity(values, f"column {name!r}", start=None)
     return values
+
+
+def from_rows(rows: list[dict[str, object]], backend: str, last: str) -> Any:
+    """A frame of that library, with nulls where a row lacks a column, and one column `last`."""
+    import narwhals as nw
+
+    names = dict.fromkeys(name for row in rows for name in row if name != last)
+    columns = {name: [row.get(name) for row in rows] for name in (*names, last)}
+    library: Any = nw.Implementation.from_string(backend)
+    return nw.from_dict(columns, backend=library).to_native()
 
 
 def sorted_by_keys(table: pa.Table, keys: list[str]) -> pa.Table:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from tailsafe.base import checks
 from tailsafe.base.errors import InputError
+from tailsafe.base.types import Tail
 from tailsafe.intervals.moment_bound import bound_of
 from tailsafe.intervals.settings import Settings
 
@@ -19,6 +20,7 @@ class ArmSettings:
     control: Settings
     treatment: Settings
     margin: float | None = None
+    tail: Tail = "free"
 
     def __post_init__(self) -> None:
         if self.control is self.treatment:
@@ -43,25 +45,36 @@ class ArmSettings:
             treatment=dataclasses.replace(shared, sigma=sigmas[1], moment=moments[1]),
         )
 
-    def with_margin(self, margin: float | None) -> "ArmSettings":
-        """With a lift to test against, beside 0."""
-        if margin is None:
-            return self
-        if not -1 < checks.real("margin", margin) <= _LARGEST_MARGIN:
-            raise InputError(f"margin is a lift above -1, such as -0.03 for -3%, got {margin!r}")
-        return dataclasses.replace(self, margin=float(margin))
+    def testing(self, *, margin: float | None, tail: Tail) -> "ArmSettings":
+        """With a lift to test against, beside 0, and what to assume of the largest values."""
+        checks.one_of("tail", tail, ("free", "proportional"))
+        if tail == "proportional" and self.shared.anytime:
+            raise InputError("tail='proportional' cannot be used with anytime, or with monitors")
+        if tail == "proportional" and (self.shared.has_moment_bound or self.shared.has_range):
+            raise InputError(
+                "tail='proportional' cannot be used with sigma, moment, minimum or maximum"
+            )
+        return dataclasses.replace(self, margin=checked_margin(margin), tail=tail)
 
-    def with_independent_rows(self) -> "ArmSettings":
+    def with_shared(self, **changes: Any) -> "ArmSettings":
         return dataclasses.replace(
             self,
-            control=dataclasses.replace(self.control, independent=True),
-            treatment=dataclasses.replace(self.treatment, independent=True),
+            control=dataclasses.replace(self.control, **changes),
+            treatment=dataclasses.replace(self.treatment, **changes),
         )
 
     @property
     def shared(self) -> Settings:
         """Where to read anything but the size of a bound."""
         return self.control
+
+
+def checked_margin(margin: float | None) -> float | None:
+    if margin is None:
+        return None
+    if not -1 < checks.real("margin", margin) <= _LARGEST_MARGIN:
+        raise InputError(f"margin is a lift above -1, such as -0.03 for -3%, got {margin!r}")
+    return float(margin)
 
 
 def without_bound(settings: Settings) -> Settings:

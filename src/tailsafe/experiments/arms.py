@@ -10,11 +10,10 @@ from tailsafe.base import text
 from tailsafe.base.errors import InputError
 from tailsafe.base.notes import Note, distinct
 from tailsafe.experiments.arm_settings import ArmSettings
-from tailsafe.experiments.difference import (
-    Arm,
-)
-from tailsafe.experiments.pair import compare_pair
+from tailsafe.experiments.difference import Arm
+from tailsafe.experiments.pair import Pair, pair_of
 from tailsafe.experiments.results import Experiment
+from tailsafe.experiments.trimming import Trimmed
 from tailsafe.intervals.readout import Derivation
 from tailsafe.summaries.summary import Summaries
 
@@ -32,6 +31,7 @@ class Arms:
     summaries: Summaries
     control: Any
     derivation: Derivation | None = None
+    trimmed: Trimmed | None = None
     are_randomised: bool = True
 
     def __post_init__(self) -> None:
@@ -46,23 +46,54 @@ class Arms:
         if len(empty):
             raise InputError(f"arm {self.labels[empty[0]]!r} has no values")
 
+    @classmethod
+    def of_separate(cls, arms: dict[Any, Arm]) -> "Arms":
+        """From samples that may be a before and an after. The first is the control."""
+        trimmed = [arm.trimmed for arm in arms.values() if arm.trimmed is not None]
+        return cls(
+            labels=list(arms),
+            summaries=Summaries.stack([arm.summary for arm in arms.values()]),
+            control=next(iter(arms)),
+            trimmed=Trimmed.stack(trimmed) if trimmed else None,
+            are_randomised=False,
+        )
+
+    @property
+    def control_row(self) -> int:
+        return self.labels.index(self.control)
+
     def arm(self, row: int) -> Arm:
         rows = np.array([row])
-        return Arm(self.summaries.take(rows), self.derivation and self.derivation.take(rows))
+        derivation = self.derivation and self.derivation.take(rows)
+        return Arm(self.summaries.take(rows), derivation, self.trimmed and self.trimmed.take(rows))
 
 
 def compare_with_control(
     arms: Arms, settings: ArmSettings, notes: tuple[Note, ...] = ()
 ) -> Experiment:
     """Each arm against the control. `notes` concern them all."""
+    n_tests = len(arms.labels) - 1
+    return experiment_of(arms, pairs_with_control(arms, settings, n_tests), n_tests, notes)
+
+
+def pairs_with_control(arms: Arms, settings: ArmSettings, n_tests: int) -> dict[Any, Pair]:
     if arms.are_randomised and settings.shared.independent is None:
-        settings = settings.with_independent_rows()
-    control_row = arms.labels.index(arms.control)
+        settings = settings.with_shared(independent=True)
+    control_row = arms.control_row
     control = arms.arm(control_row)
+    return {
+        label: pair_of(control, arms.arm(row), settings, n_tests)
+        for row, label in enumerate(arms.labels)
+        if row != control_row
+    }
+
+
+def experiment_of(
+    arms: Arms, pairs: dict[Any, Pair], n_tests: int, notes: tuple[Note, ...]
+) -> Experiment:
     comparisons = {}
-    for row, label in enumerate(arms.labels):
-        if row != control_row:
-            pair = compare_pair(control, arms.arm(row), settings, len(arms.labels) - 1)
-            comparisons[label] = dataclasses.replace(pair, notes=pair.notes + notes)
-    every_note = distinct(note for pair in comparisons.values() for note in pair.notes)
-    return Experiment(arms.labels[control_row], comparisons, every_note)
+    for label, pair in pairs.items():
+        comparison = pair.comparison()
+        comparisons[label] = dataclasses.replace(comparison, notes=comparison.notes + notes)
+    every_note = distinct(note for each in comparisons.values() for note in each.notes)
+    return Experiment(arms.labels[arms.control_row], comparisons, every_note, n_tests)

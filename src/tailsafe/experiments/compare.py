@@ -1,18 +1,18 @@
 """`compare`: an A/B test of two samples."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any, Protocol, runtime_checkable
 
 from tailsafe.base.errors import InputError
-from tailsafe.base.types import Alternative, Moment
+from tailsafe.base.types import Alternative, Moment, Tail
 from tailsafe.experiments.arm_settings import ArmSettings, without_bound
 from tailsafe.experiments.difference import Arm
-from tailsafe.experiments.pair import compare_pair
+from tailsafe.experiments.pair import pair_of
 from tailsafe.experiments.results import Comparison
-from tailsafe.intervals.known_range import require_in_range
+from tailsafe.experiments.vector_arms import arm_of_summary, arm_of_values
 from tailsafe.intervals.settings import Settings
 from tailsafe.summaries.array_sources import vector_source
-from tailsafe.summaries.columns import require_any_value, summarise_column
 from tailsafe.summaries.summary import Summaries
 
 
@@ -31,6 +31,7 @@ def compare(
     treatment: Any,
     *,
     margin: float | None = None,
+    tail: Tail = "free",
     confidence_level: float | None = None,
     sigma: float | tuple[float, float] | None = None,
     moment: Moment | tuple[Moment, Moment] | None = None,
@@ -56,6 +57,10 @@ def compare(
             those given here override, and are always compared `anytime`.
         treatment: Of the same kind as `control`.
         margin: A lift to test against as well, such as -0.03 for a guardrail at a loss of 3%.
+        tail: `"proportional"` assumes that the largest 5% of the nonzero values move in proportion
+            to the rest, and then needs far fewer users. Values must be at least 0. If the data are
+            unfit or contradict it, a note says so, and nothing is assumed. It excludes `anytime`
+            and bounds.
         confidence_level: 0.95 unless the monitors have their own.
         sigma: A bound for both arms, or a pair for the control and the treatment.
         moment: Likewise, with the same `p` for both.
@@ -97,9 +102,10 @@ def compare(
         options = {"confidence_level": confidence_level, "alternative": alternative}
         stated = {name for name, value in options.items() if value is not None}
         settings = _monitors_settings(control, treatment, settings, stated)
-    control_arm = _arm(control, "control", settings.control)
-    treatment_arm = _arm(treatment, "treatment", settings.treatment)
-    return compare_pair(control_arm, treatment_arm, settings.with_margin(margin))
+    settings = settings.testing(margin=margin, tail=tail)
+    control_arm = _arm(control, "control", settings.control, tail)
+    treatment_arm = _arm(treatment, "treatment", settings.treatment, tail)
+    return pair_of(control_arm, treatment_arm, settings).comparison()
 
 
 def _is_monitor(data: object) -> bool:
@@ -107,14 +113,13 @@ def _is_monitor(data: object) -> bool:
     return hasattr(type(data), "as_arm") and isinstance(data, Monitor)
 
 
-def _arm(data: Any, name: str, settings: Settings) -> Arm:
+def _arm(data: Any, name: str, settings: Settings, tail: Tail) -> Arm:
     if _is_monitor(data):
-        summary = data.as_arm()
-    else:
-        summary = summarise_column(vector_source(data, name), name, settings.kept)
-    require_any_value(summary, name)
-    require_in_range(summary.all_extremes, settings, name)
-    return Arm(summary)
+        return arm_of_summary(data.as_arm(), name, settings)
+    to_trim = tail == "proportional"
+    if to_trim and isinstance(data, Iterator):
+        raise TypeError(f"tail='proportional' reads {name} again, so it cannot be an iterator")
+    return arm_of_values(vector_source(data, name), name, settings, to_trim=to_trim)
 
 
 def _monitors_settings(

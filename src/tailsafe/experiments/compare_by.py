@@ -1,19 +1,21 @@
 """`compare_by`: an A/B test on the rows of a frame."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from tailsafe.base.errors import InputError
-from tailsafe.base.types import Alternative, Moment
+from tailsafe.base.types import Alternative, Moment, Tail
+from tailsafe.data.frames import label_columns
 from tailsafe.experiments.arm_settings import ArmSettings
-from tailsafe.experiments.arms import Arms, compare_with_control
+from tailsafe.experiments.arms import compare_with_control
+from tailsafe.experiments.frame_arms import FrameArms, summarise_arms
+from tailsafe.experiments.metric import Metric, columns_of
 from tailsafe.experiments.results import Experiment
 from tailsafe.experiments.split import check_split
 from tailsafe.intervals.settings import Settings
-from tailsafe.means.frame_pass import SegmentSummaries, settings_for, summarise_frame
+from tailsafe.means.frame_pass import backend_of, settings_for
 from tailsafe.summaries.observations import Columns, Per
+from tailsafe.summaries.passes import run
 
 
 def compare_by(
@@ -22,12 +24,13 @@ def compare_by(
     *,
     arm: str,
     control: Any,
-    covariate: str | None = None,
+    covariate: str | Sequence[str] | None = None,
     denominator: str | None = None,
     unit: str | None = None,
     per: Per = "row",
     split: Mapping[Any, float] | None = None,
     margin: float | None = None,
+    tail: Tail = "free",
     confidence_level: float = 0.95,
     sigma: float | tuple[float, float] | None = None,
     moment: Moment | tuple[Moment, Moment] | None = None,
@@ -43,13 +46,15 @@ def compare_by(
 
     The guarantees and remaining options are those of `compare`. With a covariate, a denominator or
     units per row the result is always `approximate`, and `outliers` covers only `column`.
+    `tail="proportional"` excludes all three.
 
     Args:
         frame: A pandas, Polars, Arrow or Dask frame.
         column: The metric. Rows where it, or the denominator, is missing are skipped and counted.
         arm: The column of arm labels.
         control: The control's label.
-        covariate: A column measured before assignment, used to reduce the variance (CUPED).
+        covariate: One or several columns from before assignment, to reduce the variance (CUPED).
+            Text and categorical columns count as categories.
         denominator: Compare `sum(column) / sum(denominator)`, such as revenue per order.
         unit: The column of what was randomised, if each has several rows. `n` then counts units.
         per: `"row"` compares the mean per row. `"unit"` compares the mean of the units' totals, in
@@ -67,6 +72,7 @@ def compare_by(
         TypeError: If `frame` is not a frame, or `column` holds anything but numbers.
 
     Examples:
+        >>> import numpy as np
         >>> import pandas as pd
         >>> spend = np.random.default_rng(0).lognormal(0, 1, 9000) * np.tile([1, 1, 1.2], 3000)
         >>> frame = pd.DataFrame({"page": ["old", "blue", "green"] * 3000, "spend": spend})
@@ -84,39 +90,23 @@ def compare_by(
         horizon=horizon,
         alternative=alternative,
     )
-    settings = ArmSettings.of(shared, sigma=sigma, moment=moment).with_margin(margin)
-    columns = Columns(
-        value=column, by=[arm], denominator=denominator, covariate=covariate, unit=unit, per=per
-    )
-    segments = summarise_frame(
-        frame, columns, settings_for(columns, settings.shared), are_arms=True
-    )
-    return experiment_of(segments, columns, control, settings, split)
+    settings = ArmSettings.of(shared, sigma=sigma, moment=moment).testing(margin=margin, tail=tail)
+    metric = Metric(column, denominator=denominator, covariate=covariate, per=per, tail=tail)
+    columns = columns_of(metric, (arm,), unit, functools.partial(label_columns, frame))
+    return compare_arms(read_arms(frame, columns, settings), control, settings, split)
 
 
-def experiment_of(
-    segments: SegmentSummaries,
-    columns: Columns,
-    control: Any,
-    settings: ArmSettings,
-    split: Mapping[Any, float] | None,
+def read_arms(frame: Any, columns: Columns, settings: ArmSettings) -> FrameArms:
+    """`frame` may also be a source of tables."""
+    [arm] = columns.by
+    backend = backend_of(frame, columns, settings_for(columns, settings.shared), arm)
+    return run(summarise_arms(columns, settings), backend)
+
+
+def compare_arms(
+    found: FrameArms, control: Any, settings: ArmSettings, split: Mapping[Any, float] | None
 ) -> Experiment:
-    """What `compare_by` returns, from a frame's summaries by arm."""
-    [arm_column] = columns.by
-    labels = segments.keys[str(arm_column)].to_pylist()
-    if None in labels:
-        raise InputError(f"column {arm_column!r} has rows with no arm")
-    order = np.array(sorted(range(len(labels)), key=lambda row: labels[row]), np.int64)
-    arms = Arms(
-        labels=[labels[row] for row in order],
-        summaries=segments.summaries.take(order),
-        derivation=segments.derivation and segments.derivation.take(order),
-        control=control,
-    )
-    notes = segments.notes
-    if split is not None:
-        sizes = arms.summaries.n
-        if columns.unit is None:  # A row was assigned even if its value is missing.
-            sizes = sizes + arms.summaries.missing
-        notes += check_split(arms.labels, sizes, split, anytime=settings.shared.anytime)
-    return compare_with_control(arms, settings, notes)
+    arms = found.arms(control)
+    anytime = settings.shared.anytime
+    on_split = check_split(found.labels, found.segments.n_assigned, split, anytime=anytime)
+    return compare_with_control(arms, settings, found.notes + on_split)

@@ -7,6 +7,7 @@ import numpy as np
 
 from tailsafe.base.types import Bools, Floats, Guarantee, Ints
 from tailsafe.experiments.order import Widening, likeness_of
+from tailsafe.experiments.trimming import Trimmed
 from tailsafe.intervals import quantiles, tuned
 from tailsafe.intervals.clipped import clip_budget, has_spread
 from tailsafe.intervals.readout import Derivation
@@ -19,10 +20,11 @@ JUST_ABOVE_ZERO = sys.float_info.min  # A limit that excludes 0 and claims nothi
 
 
 class Arm(NamedTuple):
-    """The summary of an arm's values and, if those are derived, where they came from."""
+    """The summary of an arm's values, where any derived ones came from, and any trimmed mean."""
 
     summary: Summaries
     derivation: Derivation | None = None
+    trimmed: Trimmed | None = None
 
     @property
     def raw(self) -> Summaries:

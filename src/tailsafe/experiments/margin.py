@@ -5,15 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tailsafe.base import checks
 from tailsafe.experiments.difference import Arm, arm_rules, deciding_size, pvalues_of
 from tailsafe.experiments.order import Widening
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels import two_arms, two_arms_lift
 from tailsafe.kernels.limits import Interval
 
-# The error rates that `confidence_level` allows.
-_LEAST_DELTA = 1e-12
-_GREATEST_DELTA = 0.5
 _BISECTIONS = 12  # Of the logarithm, which gives the p-value within 1%.
 
 
@@ -37,10 +35,10 @@ def least_rejecting_rate(lift_at: Callable[[float], Interval], margin: float) ->
         lift = lift_at(delta)
         return not lift.low <= margin <= lift.high
 
-    if not rejects(_GREATEST_DELTA):
+    if not rejects(checks.LARGEST_DELTA):
         return 1.0
-    too_small = _LEAST_DELTA
-    enough = _GREATEST_DELTA
+    too_small = checks.SMALLEST_DELTA
+    enough = checks.LARGEST_DELTA
     for _ in range(_BISECTIONS):
         middle = math.sqrt(too_small * enough)
         if rejects(middle):

@@ -1,8 +1,10 @@
 """One treatment against the control."""
 
 import dataclasses
+import functools
 
 from tailsafe.base.notes import Note
+from tailsafe.experiments import proportional
 from tailsafe.experiments.arm_settings import ArmSettings
 from tailsafe.experiments.difference import (
     Arm,
@@ -13,8 +15,11 @@ from tailsafe.experiments.difference import (
 from tailsafe.experiments.lift import is_tested, lift_interval, relative
 from tailsafe.experiments.margin import approximate_margin_pvalue, least_rejecting_rate
 from tailsafe.experiments.order import Widening, likeness_of, order_note
+from tailsafe.experiments.proportional import LogRatios
 from tailsafe.experiments.proved_difference import can_prove, proved_difference
 from tailsafe.experiments.results import Comparison, Verdict
+from tailsafe.experiments.trimming import Trimmed
+from tailsafe.intervals import tuned
 from tailsafe.intervals.estimates import as_estimates
 from tailsafe.intervals.notes import unbounded_note
 from tailsafe.intervals.readout import read_out
@@ -28,23 +33,34 @@ _UNBOUNDED_LIFT = Note(
 )
 
 
-def compare_pair(
-    control: Arm, treatment: Arm, settings: ArmSettings, n_comparisons: int = 1
-) -> Comparison:
-    """One comparison, among `n_comparisons` that share the error rate."""
-    return _Pair(control, treatment, settings, n_comparisons).comparison()
+def pair_of(control: Arm, treatment: Arm, settings: ArmSettings, n_tests: int = 1) -> "Pair":
+    """One comparison, among `n_tests` that share the error rate."""
+    free = Pair(control, treatment, settings, n_tests)
+    if control.trimmed is None or treatment.trimmed is None:
+        return free
+    both = Trimmed.stack([control.trimmed, treatment.trimmed])
+    reason = proportional.obstacle(both, settings.shared.outliers)
+    if reason is None:
+        assuming = _ProportionalPair(control, treatment, settings, n_tests)
+        if free.two_sided_pvalue(assuming.lift.estimate) >= tuned.PROPORTIONAL_CHECK / n_tests:
+            return assuming
+        reason = "the largest values contradict that"
+    free.tail_notes = (proportional.given_up(reason),)
+    return free
 
 
-class _Pair:
-    def __init__(
-        self, control: Arm, treatment: Arm, settings: ArmSettings, n_comparisons: int
-    ) -> None:
+class Pair:
+    """Two arms, with nothing assumed of how their tails move."""
+
+    tail_notes: tuple[Note, ...] = ()
+
+    def __init__(self, control: Arm, treatment: Arm, settings: ArmSettings, n_tests: int) -> None:
         self._control = control
         self._treatment = treatment
         self._settings = settings
         self._shared = settings.shared
-        self._n_comparisons = n_comparisons
-        self._level = self._at(self._shared.delta / n_comparisons)
+        self._n_tests = n_tests
+        self._level = self._at(self._shared.delta / n_tests)
         self._control_mean = _own_mean(control, settings.control)
         self._treatment_mean = _own_mean(treatment, settings.treatment)
         self._n = self._control_mean.n + self._treatment_mean.n
@@ -52,15 +68,27 @@ class _Pair:
         self._widening = Widening.of(self._likeness)
         self._effect = self._effect_at(self._level)
 
+    @functools.cached_property
+    def lift(self) -> Interval:
+        return self._lift_at(self._level, self._effect).claiming(self._shared.alternative)
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether any lift can be tested directly, and not only through its interval."""
+        return is_tested(self._control, self._treatment, self._effect, self._level)
+
+    def two_sided_pvalue(self, lift: float) -> float:
+        """For a lift of exactly this, with no correction for other tests."""
+        return self._tested_pvalue(lift, dataclasses.replace(self._level, alternative="two-sided"))
+
     def comparison(self) -> Comparison:
         alternative = self._shared.alternative
         difference = self._effect.difference.claiming(alternative)
-        lift = self._lift(self._effect, self._level)
-        difference_notes = lift_notes = self._order_notes()
+        difference_notes = lift_notes = (*self.tail_notes, *self._order_notes())
         if difference.is_unbounded(alternative):
             unbounded = unbounded_note(self._effect.guarantee, self._shared)
             difference_notes = lift_notes = (unbounded, *lift_notes)
-        elif lift.is_unbounded(alternative):
+        elif self.lift.is_unbounded(alternative):
             lift_notes = (_UNBOUNDED_LIFT, *lift_notes)
 
         plain_control = self._control_mean.sample_mean
@@ -69,7 +97,7 @@ class _Pair:
         comparison = Comparison(
             verdict=verdict,
             difference=self._estimate(difference, plain_difference, difference_notes),
-            lift=self._estimate(lift, relative(plain_difference, plain_control), lift_notes),
+            lift=self._estimate(self.lift, relative(plain_difference, plain_control), lift_notes),
             pvalue=self._corrected(self._effect.pvalue, verdict),
             control=self._control_mean,
             treatment=self._treatment_mean,
@@ -78,7 +106,7 @@ class _Pair:
         margin = self._settings.margin
         if margin is None:
             return comparison
-        margin_verdict = _verdict(lift, against=margin)
+        margin_verdict = _verdict(self.lift, against=margin)
         return dataclasses.replace(
             comparison,
             margin=margin,
@@ -96,24 +124,26 @@ class _Pair:
             return proved_difference(*arms, estimates, self._settings, level.delta)
         return approximate_difference(*arms, interval_of(self._control_mean), self._widening, level)
 
-    def _lift(self, effect: Effect, level: Settings) -> Interval:
-        lift = lift_interval(self._control, self._treatment, effect, self._widening, level)
-        return lift.claiming(level.alternative)
+    def _lift_at(self, level: Settings, effect: Effect) -> Interval:
+        return lift_interval(self._control, self._treatment, effect, self._widening, level)
+
+    def _tested_pvalue(self, lift: float, level: Settings) -> float:
+        arms = (self._control, self._treatment)
+        return approximate_margin_pvalue(*arms, lift, self._widening, level)
 
     def _margin_pvalue(self, margin: float) -> float:
-        arms = (self._control, self._treatment)
-        if is_tested(*arms, self._effect, self._level):
-            return approximate_margin_pvalue(*arms, margin, self._widening, self._level)
+        if self.is_tested:
+            return self._tested_pvalue(margin, self._level)
 
         def lift_at(delta: float) -> Interval:
             level = self._at(delta)
-            return self._lift(self._effect_at(level), level)
+            return self._lift_at(level, self._effect_at(level)).claiming(level.alternative)
 
         return least_rejecting_rate(lift_at, margin)
 
     def _corrected(self, pvalue: float, verdict: Verdict) -> float:
-        """For the number of comparisons, and moved across the level if a grid left it astray."""
-        pvalue = min(pvalue * self._n_comparisons, 1.0)
+        """For the number of tests, and moved across the level if a grid left it astray."""
+        pvalue = min(pvalue * self._n_tests, 1.0)
         if verdict == "not yet known":
             return max(pvalue, self._shared.delta)
         return min(pvalue, self._shared.delta * (1 - 1e-9))
@@ -138,11 +168,44 @@ class _Pair:
         guarantee = self._effect.guarantee
         if verdict == NOTHING or (verdict == TREND and guarantee == "finite-sample"):
             return ()
-        opposite = Widening.of(self._likeness, TREND)
-        other, _ = approximate_differences(self._control, self._treatment, self._level, opposite)
-        other_difference = other.claiming(self._shared.alternative).at(0)
+        other = self._difference_with(Widening.of(self._likeness, TREND))
         effective_n = self._n / self._likeness.inflations[0]
-        return (order_note(verdict, other_difference, effective_n, guarantee),)
+        claimed = other.claiming(self._shared.alternative)
+        return (order_note(verdict, claimed, effective_n, guarantee),)
+
+    def _difference_with(self, widening: Widening) -> Interval:
+        limits, _ = approximate_differences(self._control, self._treatment, self._level, widening)
+        return limits.at(0)
+
+
+class _ProportionalPair(Pair):
+    """Two trimmed arms."""
+
+    tail_notes = (proportional.ASSUMPTION,)
+
+    @property
+    def is_tested(self) -> bool:
+        return True
+
+    def _effect_at(self, level: Settings) -> Effect:
+        difference = self._difference_with(self._widening)
+        pvalue = self._tested_pvalue(0.0, level)
+        return Effect(difference, pvalue, interval_of(self._control_mean), "approximate")
+
+    def _lift_at(self, level: Settings, effect: Effect) -> Interval:
+        return self._log_ratios(self._widening).lifts(level).at(0)
+
+    def _tested_pvalue(self, lift: float, level: Settings) -> float:
+        return float(self._log_ratios(self._widening).pvalues(lift, level)[0])
+
+    def _difference_with(self, widening: Widening) -> Interval:
+        lift = self._log_ratios(widening).lifts(self._level).at(0)
+        return proportional.difference_of(lift, interval_of(self._control_mean))
+
+    def _log_ratios(self, widening: Widening) -> LogRatios:
+        assert self._control.trimmed is not None
+        assert self._treatment.trimmed is not None
+        return LogRatios.of(self._control.trimmed, self._treatment.trimmed, widening)
 
 
 def _own_mean(arm: Arm, settings: Settings) -> Estimate:

@@ -54,10 +54,12 @@ def proved_difference(
     higher = bet(low_threshold, 1.0)
     lower = bet(high_threshold, -1.0)
 
-    for_higher = 0.0 if shared.alternative == "less" else low_share * higher.wealth_at_zero
-    for_lower = 0.0 if shared.alternative == "greater" else high_share * lower.wealth_at_zero
-    log_wealth = math.log(max(for_higher, for_lower, JUST_ABOVE_ZERO))
-    evidence = log_wealth - threshold(1.0, outliers)
+    for_higher = for_lower = -math.inf
+    if shared.alternative != "less":
+        for_higher = math.log(low_share) + higher.log_wealth_at_zero
+    if shared.alternative != "greater":
+        for_lower = math.log(high_share) + lower.log_wealth_at_zero
+    evidence = max(for_higher, for_lower) - threshold(1.0, outliers)
     pvalue = math.exp(-max(evidence, 0))
 
     low = higher.difference_limit

@@ -1,6 +1,5 @@
 """What an A/B test returns."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -10,6 +9,9 @@ import numpy as np
 from tailsafe.base import text
 from tailsafe.base.notes import Note
 from tailsafe.base.results import Result, with_notes
+from tailsafe.data.frames import from_rows
+from tailsafe.experiments import wording
+from tailsafe.experiments.report import Report, Row, Section
 from tailsafe.intervals.results import Estimate, interval_of, is_far_from_plain
 from tailsafe.kernels.limits import Limits
 
@@ -19,8 +21,6 @@ if TYPE_CHECKING:
 Verdict: TypeAlias = Literal["higher", "lower", "not yet known"]
 
 _HEADER = ["arm", "n", "missing", "plain mean", "difference", "lift", "p-value"]
-_ANYTIME = "You may look again, and stop, at any time."
-_ONE_LOOK = "This holds for one look: to look again as data arrive, use anytime from the start."
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +56,8 @@ class Comparison(Result):
 
     def line(self, label: str = "treatment") -> str:
         """Return the result on one line, without its notes."""
-        effects = f"difference {_span(self.difference)}, lift {_percent_span(self.lift)}"
+        difference = wording.span(self.difference)
+        effects = f"difference {difference}, lift {wording.percent_span(self.lift)}"
         details = [
             text.percent(self.difference.confidence_level),
             self.difference.promise,
@@ -64,17 +65,19 @@ class Comparison(Result):
         ]
         if self.difference.missing:
             details.append(f"missing {self.treatment.missing:,} against {self.control.missing:,}")
-        return (
-            f"{text.printable(label)}: {_verdict_in_words(self)}; {effects} ({', '.join(details)})"
-        )
+        verdict = wording.verdict_in_words(self)
+        return f"{text.printable(label)}: {verdict}; {effects} ({', '.join(details)})"
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the difference's interval against 0, and return the axes.
+    def _repr_html_(self) -> str:
+        return self._as_experiment()._repr_html_()
+
+    def plot(self, ax: "Axes | None" = None, *, lift: bool = False) -> "Axes":
+        """Draw the difference's interval, or the `lift`'s, against 0, and return the axes.
 
         Raises:
             ImportError: Without the `plot` extra.
         """
-        return self._as_experiment().plot(ax)
+        return self._as_experiment().plot(ax, lift=lift)
 
     def _as_experiment(self) -> "Experiment":
         return Experiment("control", {"treatment": self}, self.notes)
@@ -88,11 +91,13 @@ class Experiment(Result, Mapping[Any, Comparison]):
         control: The control's label.
         arms: The comparisons, which indexing and iterating also give.
         notes: The notes of all the arms.
+        n_tests: How many tests share the error rate. Every p-value is corrected for them.
     """
 
     control: Any
     arms: dict[Any, Comparison]
     notes: tuple[Note, ...] = ()
+    n_tests: int = 1
 
     def __getitem__(self, label: Any) -> Comparison:
         if label not in self.arms:
@@ -110,7 +115,7 @@ class Experiment(Result, Mapping[Any, Comparison]):
     def __repr__(self) -> str:
         control = text.printable(self.control)
         verdicts = [
-            f"{text.printable(label)} against {control}: {_verdict_in_words(comparison)}"
+            f"{text.printable(label)} against {control}: {wording.verdict_in_words(comparison)}"
             for label, comparison in self.items()
         ]
         clipping_notes = [note for label in self for note in self._clipping_notes(label)]
@@ -122,30 +127,50 @@ class Experiment(Result, Mapping[Any, Comparison]):
 
         Its last column holds the `notes` that concern that row.
         """
-        import narwhals as nw
-
         rows = [
-            {"arm": label} | _as_row(comparison) | {"notes": " ".join(self._notes_on(label))}
+            {"arm": label} | as_row(comparison) | {"notes": " ".join(self.notes_on(label))}
             for label, comparison in self.items()
         ]
-        columns = {name: [row[name] for row in rows] for name in rows[0]}
-        library: Any = nw.Implementation.from_string(backend)
-        return nw.from_dict(columns, backend=library).to_native()
+        return from_rows(rows, backend, last="notes")
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw each arm's difference from the control, and return the axes.
+    def to_html(self) -> str:
+        """Return one self-contained page, with every result and every note."""
+        return self._report().page()
+
+    def plot(self, ax: "Axes | None" = None, *, lift: bool = False) -> "Axes":
+        """Draw each arm's difference from the control, or its `lift`, and return the axes.
 
         Raises:
             ImportError: Without the `plot` extra.
         """
         from tailsafe.plots.intervals import draw_intervals
 
+        if lift:
+            return draw_lifts(ax, [(str(label), self[label].lift) for label in self], self.control)
         differences = [comparison.difference for comparison in self.values()]
         limits = Limits.of([interval_of(difference) for difference in differences])
         plain = np.array([difference.sample_mean for difference in differences])
         level = text.percent(self._first.difference.confidence_level)
         title = f"Difference from {self.control}, {level} intervals"
         return draw_intervals(ax, list(map(str, self)), limits, plain, title=title, reference=0.0)
+
+    def notes_on(self, label: Any) -> list[Note]:
+        """Return that arm's own notes, and those that belong to no arm."""
+        of_arms = {note for comparison in self.values() for note in comparison.notes}
+        general = [note for note in self.notes if note not in of_arms]
+        return [*self._clipping_notes(label), *self[label].notes, *general]
+
+    def _repr_html_(self) -> str:
+        return self._report().table()
+
+    def _report(self) -> Report:
+        notes = {label: self.notes_on(label) for label in self}
+        shared = [note for note in self.notes if all(note in own for own in notes.values())]
+        rows = []
+        for label, comparison in self.items():
+            own_notes = tuple(note for note in notes[label] if note not in shared)
+            rows.append(report_row(label, comparison)._replace(notes=own_notes))
+        return Report(str(self.control), [Section("", rows, [])], self._promise(), tuple(shared))
 
     @property
     def _first(self) -> Comparison:
@@ -155,29 +180,20 @@ class Experiment(Result, Mapping[Any, Comparison]):
         rows = [[str(self.control), *_own_cells(self._first.control), "", "", ""]]
         for label, comparison in self.items():
             effects = [
-                _span(comparison.difference),
-                _percent_span(comparison.lift),
+                wording.span(comparison.difference),
+                wording.percent_span(comparison.lift),
                 f"{comparison.pvalue:.2g}",
             ]
             rows.append([str(label), *_own_cells(comparison.treatment), *effects])
         return text.table(_HEADER, rows)
 
     def _promise(self) -> str:
-        difference = self._first.difference
-        promise = f"{text.percent(difference.confidence_level)} intervals ({difference.guarantee})"
-        if len(self) > 1:
-            promise += f", for the {len(self)} comparisons together"
-        return f"{promise}. {_ANYTIME if difference.anytime else _ONE_LOOK}"
-
-    def _notes_on(self, label: Any) -> list[Note]:
-        """That arm's own notes, and those that belong to no arm."""
-        of_arms = {note for comparison in self.values() for note in comparison.notes}
-        general = [note for note in self.notes if note not in of_arms]
-        return [*self._clipping_notes(label), *self[label].notes, *general]
+        return wording.promise(self._first.difference, self.n_tests)
 
     def _clipping_notes(self, label: Any) -> list[Note]:
         difference = self[label].difference
-        if not is_far_from_plain(interval_of(difference), difference.sample_mean):
+        is_trimmed = any(note.code == "proportional" for note in difference.notes)
+        if is_trimmed or not is_far_from_plain(interval_of(difference), difference.sample_mean):
             return []
         sentence = (
             "An extreme value was clipped; the plain difference for "
@@ -186,23 +202,37 @@ class Experiment(Result, Mapping[Any, Comparison]):
         return [Note("clipped", sentence)]
 
 
-def _verdict_in_words(comparison: Comparison) -> str:
-    if comparison.margin is None or comparison.margin_verdict is None:
-        return comparison.verdict
-    size = f"{100 * abs(comparison.margin):g}%"
-    if comparison.margin < 0:
-        above = f"any loss is under {size}"
-        below = f"the loss is over {size}"
-        unknown = f"a loss of {size} is still possible"
-    else:
-        above = f"the gain is over {size}"
-        below = f"any gain is under {size}"
-        unknown = f"a gain of {size} is still possible"
-    words = {"higher": above, "lower": below, "not yet known": unknown}
-    return f"{comparison.verdict}, and {words[comparison.margin_verdict]}"
+def draw_lifts(ax: "Axes | None", lifts: list[tuple[str, Estimate]], control: Any) -> "Axes":
+    from tailsafe.plots.intervals import draw_intervals
+
+    labels = [label for label, _ in lifts]
+    limits = Limits.of([interval_of(lift) for _, lift in lifts])
+    plain = np.array([lift.sample_mean for _, lift in lifts])
+    level = text.percent(lifts[0][1].confidence_level)
+    title = f"Lift over {control}, {level} intervals"
+    ax = draw_intervals(
+        ax, labels, limits, plain, title=title, reference=0.0, plain_label="plain lift"
+    )
+    ax.xaxis.set_major_formatter(lambda lift, _: f"{100 * lift:z.4g}%")
+    return ax
 
 
-def _as_row(comparison: Comparison) -> dict[str, object]:
+def report_row(label: Any, comparison: Comparison) -> Row:
+    control = comparison.control
+    treatment = comparison.treatment
+    return Row(
+        arm=str(label),
+        verdict=wording.verdict_in_words(comparison),
+        direction="" if comparison.verdict == "not yet known" else comparison.verdict,
+        sizes=f"{treatment.n:,} vs {control.n:,}",
+        means=f"{wording.plain_mean(treatment)} vs {wording.plain_mean(control)}",
+        lift_span=wording.percent_span(comparison.lift),
+        pvalue=f"{comparison.pvalue:.2g}",
+        lift=comparison.lift,
+    )
+
+
+def as_row(comparison: Comparison) -> dict[str, object]:
     row: dict[str, object] = {
         "verdict": comparison.verdict,
         "n": comparison.treatment.n,
@@ -224,24 +254,4 @@ def _as_row(comparison: Comparison) -> dict[str, object]:
 
 
 def _own_cells(arm: Estimate) -> list[str]:
-    plain = text.number(arm.sample_mean, text.nearer_gap(*interval_of(arm)))
-    return [f"{arm.n:,}", f"{arm.missing:,}", plain]
-
-
-def _percent_span(effect: Estimate) -> str:
-    return _span(effect, factor=100, unit="%")
-
-
-def _span(effect: Estimate, factor: float = 1, unit: str = "") -> str:
-    """Such as `"2.85 [0.64, 6.99]"`."""
-    values = [factor * value for value in interval_of(effect)]
-    cells = []
-    for value, shown in zip(values, text.round_together(*values), strict=True):
-        if math.isnan(value):
-            cells.append("undefined")
-        elif math.isinf(value):
-            cells.append(shown)
-        else:
-            cells.append(shown + unit)
-    estimate, low, high = cells
-    return f"{estimate} [{low}, {high}]"
+    return [f"{arm.n:,}", f"{arm.missing:,}", wording.plain_mean(arm)]

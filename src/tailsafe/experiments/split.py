@@ -17,14 +17,16 @@ _ANYTIME_LEVEL = 1e-5
 
 
 def check_split(
-    labels: list[Any], sizes: Ints, split: Mapping[Any, float], *, anytime: bool
+    labels: list[Any], sizes: Ints, split: Mapping[Any, float] | None, *, anytime: bool
 ) -> tuple[Note, ...]:
     """Warn, and return the same as a note, if a chi-squared test rejects the plan."""
+    if split is None:
+        return ()
     from scipy import special
 
     if not isinstance(split, Mapping) or set(split) != set(labels):
         raise InputError(
-            f"split must give a share for each of {text.listed(labels)}, got {split!r}"
+            f"split must give a share for each of {text.listed(sorted(labels))}, got {split!r}"
         )
     planned = np.array([checks.positive(f"split[{label!r}]", split[label]) for label in labels])
     expected = planned / planned.sum() * sizes.sum()

@@ -41,8 +41,8 @@ class Batch:
     def where(self, keep: pa.Array) -> "Batch":
         return Batch(self.table.filter(keep), self.value_column)
 
-    def with_values(self, values: Floats) -> "Batch":
-        position = self.table.column_names.index(self.value_column)
+    def with_column(self, name: str, values: Floats) -> "Batch":
+        position = self.table.column_names.index(name)
         table = self.table.set_column(position, self.table.field(position), pa.array(values))
         return Batch(table, self.value_column)
 

@@ -1,5 +1,6 @@
 """Turn cells into the labels of groups, and into the ids of units."""
 
+import re
 from collections.abc import Iterable
 
 import pyarrow as pa
@@ -11,25 +12,33 @@ from tailsafe.data.labels import check_label_count
 from tailsafe.files.header import fold
 
 _NO_LABEL = ("NULL", "\\N", "#N/A")  # How databases and spreadsheets write that there is none.
+_WHOLE_FLOAT = re.compile(r"(-?\d+)\.0")
+
+
+def label_key(spelling: str) -> str:
+    """As `fold`. A whole number is also one label, whether or not it was saved as a float."""
+    folded = fold(spelling)
+    whole_float = _WHOLE_FLOAT.fullmatch(folded)
+    return whole_float[1] if whole_float else folded
 
 
 class LabelColumn:
-    """Gives spellings that differ only in case, padding or accents' encoding the first one seen."""
+    """Gives spellings that have the same `label_key` the first one seen."""
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._labels: dict[str, str] = {}  # By folded spelling.
+        self._labels: dict[str, str] = {}  # By key.
         self._variants: dict[str, str] = {}  # The label that each other spelling joined.
-        self._ranks: dict[str, int] = {}  # By folded spelling, if a file has declared an order.
+        self._ranks: dict[str, int] = {}  # By key, if a file has declared an order.
 
     def follow_order(self, spellings: Iterable[str]) -> None:
         for spelling in spellings:
-            self._ranks.setdefault(fold(spelling), len(self._ranks))
+            self._ranks.setdefault(label_key(spelling), len(self._ranks))
 
     def in_order(self) -> list[str]:
         """The labels in the order that a file declared, or else as numbers or as text."""
         labels = text.in_order(self.labels)
-        return sorted(labels, key=lambda label: self._ranks.get(fold(label), len(self._ranks)))
+        return sorted(labels, key=lambda label: self._ranks.get(label_key(label), len(self._ranks)))
 
     def convert(self, cells: pa.Array) -> pa.Array:
         """The labels, with null for an empty cell. `NA` and `None` are labels like any other."""
@@ -42,13 +51,13 @@ class LabelColumn:
         trimmed = spelling.strip()
         if not trimmed or trimmed in _NO_LABEL:
             return None
-        label = self._labels.setdefault(fold(spelling), trimmed)
+        label = self._labels.setdefault(label_key(spelling), trimmed)
         if trimmed != label:
             self._variants[spelling] = label
         return label
 
     def as_in_file(self, spelling: str) -> str:
-        return self._labels.get(fold(spelling), spelling)
+        return self._labels.get(label_key(spelling), spelling)
 
     @property
     def labels(self) -> list[str]:

@@ -29,7 +29,7 @@ class Reader:
 
     A batch has the row numbers, then the numbers, labels, unit ids and features, in that order.
     A feature is a number or a label, whichever most of its first cells are, unless it is one of
-    the `categories`.
+    the `categories`. The first `n_values` of the numbers are values, which may count as 0.
     """
 
     paths: Sequence[str]
@@ -38,6 +38,7 @@ class Reader:
     ids: Sequence[str] = ()
     features: Sequence[str] = ()
     categories: Sequence[str] = ()
+    n_values: int = 1
     options: ReadOptions = field(default_factory=ReadOptions)
     progress: Callable[[int], None] = lambda _: None
     live: bool = False
@@ -187,14 +188,16 @@ class Reader:
             if batch.table[name].null_count:
                 batch = self._without_unlabelled(batch, name)
         if self.options.missing == "zero":
-            values = batch.values
-            self._n_zeroed += int(np.isnan(values).sum())
-            batch = batch.with_values(np.nan_to_num(values))
+            for name in self.numbers[: self.n_values]:
+                values = batch.table[name].to_numpy()
+                self._n_zeroed += int(np.isnan(values).sum())
+                batch = batch.with_column(name, np.nan_to_num(values))
         return batch
 
     def _without_unlabelled(self, batch: Batch, name: str) -> Batch:
         unlabelled = batch.where(batch.table[name].is_null())
-        rows_with_value = unlabelled.row_numbers[~np.isnan(unlabelled.values)]
+        values = [unlabelled.table[name].to_numpy() for name in self.numbers[: self.n_values]]
+        rows_with_value = unlabelled.row_numbers[~np.isnan(values).all(axis=0)]
         if len(rows_with_value) and not self.options.skip_unlabelled:
             raise row_error(
                 int(rows_with_value[0]),

@@ -58,6 +58,18 @@ FEWEST_FOR_ANYTIME_TREND = 2048
 # standard errors: the plain ratio was then too far off to measure them from. (ratios)
 RATIO_RESTART = 3.0
 
+# Least squares is tried as well as the clipped fit to covariates only if it could take away more
+# than this share of the variance. (covariates)
+NEGLIGIBLE_GAP = 1e-3
+
+# The share of an arm's nonzero values that `tail="proportional"` takes to move with the rest. It
+# needs this many of them, and is given up if more than `TIED_SHARE` are tied at the cut, or if the
+# assumption-free test rejects its lift at `PROPORTIONAL_CHECK`. (proportional)
+PROPORTIONAL_TAIL = 0.05
+FEWEST_TO_TRIM = 100
+TIED_SHARE = 0.01
+PROPORTIONAL_CHECK = 0.01
+
 
 def clip_budget(delta: float) -> float:
     """The most values that get clipped. Above 1, so that one wild value always is. (one_look)"""

@@ -14,7 +14,7 @@ import numpy as np
 from tailsafe.base.types import Floats
 from tailsafe.kernels.betting import Worst, log_mixture, log_wealths, worst_case
 from tailsafe.kernels.catoni import Bound, Mixture, Player, priced, psi_sum
-from tailsafe.kernels.elementwise import clip, each, total
+from tailsafe.kernels.elementwise import clip, each, some, total
 from tailsafe.kernels.jit import compiled, kernel, vectorised
 from tailsafe.kernels.search import first_crossing
 from tailsafe.kernels.summaries import Ragged, size_of, summary_at
@@ -56,12 +56,12 @@ class ProvedSide(NamedTuple):
     """What betting on one sign of the difference shows.
 
     For a high difference, that is its lower limit, the upper limit of the control's mean, and the
-    least wealth over all pairs of equal means. For a low one, it is the mirror image.
+    least log wealth over all pairs of equal means. For a low one, it is the mirror image.
     """
 
     difference_limit: float
     control_limit: float
-    wealth_at_zero: float
+    log_wealth_at_zero: float
 
 
 class _Game(NamedTuple):
@@ -70,8 +70,17 @@ class _Game(NamedTuple):
     control: Any
     treatment: Any
     weights: Floats
+    log_weights: Floats
     threshold: float
     up: float
+
+
+class _Wealths(NamedTuple):
+    """One arm's wealth for each rate: as logarithms, and as numbers that are safe to multiply."""
+
+    logs: Floats
+    capped: Floats
+    is_capped: bool
 
 
 class _RangePlayer(NamedTuple):
@@ -119,20 +128,35 @@ def _range_log_wealths(player: _RangePlayer, mean: float) -> Floats:
 
 
 @compiled
-def _wealths(play: LogWealths, player: Any, mean: float) -> Floats:
-    wealths = play(player, mean)
-    for j in each(len(wealths)):
-        wealths[j] = np.exp(clip(wealths[j], -math.inf, _LARGEST_LOG_WEALTH))
-    return wealths
+def _wealths(play: LogWealths, player: Any, mean: float) -> _Wealths:
+    logs = play(player, mean)
+    capped = np.empty(len(logs))
+    is_capped = False
+    for j in each(len(logs)):
+        capped[j] = np.exp(clip(logs[j], -math.inf, _LARGEST_LOG_WEALTH))
+        is_capped |= some(logs[j] > _LARGEST_LOG_WEALTH)
+    return _Wealths(logs, capped, is_capped)
 
 
 @vectorised
-def _joint_wealth(control: Floats, weights: Floats, treatment: Floats) -> float:
+def _weighted_products(control: Floats, weights: Floats, treatment: Floats) -> float:
     wealth = 0.0
     for j in range(len(control)):
         for k in each(len(treatment)):
             wealth += total(control[j] * weights[j, k] * treatment[k])
     return wealth
+
+
+@compiled
+def _joint_log_wealth(control: _Wealths, game: _Game, treatment: _Wealths) -> float:
+    """Past the cap, the largest term alone may be the better lower bound."""
+    log_wealth: float = np.log(_weighted_products(control.capped, game.weights, treatment.capped))
+    if control.is_capped or treatment.is_capped:
+        for j in range(len(control.logs)):
+            largest = control.logs[j] + np.max(game.log_weights[j] + treatment.logs)
+            if largest > log_wealth:
+                log_wealth = largest
+    return log_wealth
 
 
 @compiled
@@ -173,13 +197,12 @@ def _walk_frontier(
     control_limit, q = limits
     p = control_estimate - (treatment_estimate - q)
     least = treatment_estimate - control_estimate
-    needed = np.exp(min(game.threshold, 700.0))
     control_wealths = _wealths(play, game.control, game.up * p)
     treatment_wealths = _wealths(play, game.treatment, game.up * (q + step))
     for _ in range(2 * _STEPS + 2):
         if p >= control_limit or q - control_limit >= least:
             break
-        if _joint_wealth(control_wealths, game.weights, treatment_wealths) >= needed:
+        if _joint_log_wealth(control_wealths, game, treatment_wealths) >= game.threshold:
             q += step
             treatment_wealths = _wealths(play, game.treatment, game.up * (q + step))
         else:
@@ -192,10 +215,8 @@ def _walk_frontier(
 
 
 @compiled
-def _least_wealth_at_equal_means(
-    play: LogWealths, game: _Game, lowest: float, highest: float
-) -> float:
-    """A lower bound, from the worst corner of each cell of a grid that covers the whole line."""
+def _least_at_equal_means(play: LogWealths, game: _Game, lowest: float, highest: float) -> float:
+    """A lower bound on the log wealth, from the worst corners of a grid over the whole line."""
     edges = np.linspace(lowest, highest, 3 * _STEPS)
     edges[0] = -math.inf
     edges[-1] = math.inf
@@ -203,7 +224,7 @@ def _least_wealth_at_equal_means(
     for i in range(len(edges) - 1):
         control_wealths = _wealths(play, game.control, game.up * edges[i])
         treatment_wealths = _wealths(play, game.treatment, game.up * edges[i + 1])
-        least = min(least, _joint_wealth(control_wealths, game.weights, treatment_wealths))
+        least = min(least, _joint_log_wealth(control_wealths, game, treatment_wealths))
     return least
 
 
@@ -220,12 +241,12 @@ def _proved_side(
     )
     span = up * (control_limit - control.estimate) + up * (treatment.estimate - treatment_limit)
     if not span < math.inf:
-        return ProvedSide(-up * math.inf, control_limit, 0.0)
+        return ProvedSide(-up * math.inf, control_limit, -math.inf)
     estimates = (up * control.estimate, up * treatment.estimate)
     limits = (up * control_limit, up * treatment_limit)
     least = _walk_frontier(play, game, estimates, limits, span / _STEPS)
-    wealth = _least_wealth_at_equal_means(play, game, min(estimates) - span, max(estimates) + span)
-    return ProvedSide(up * least, control_limit, wealth)
+    at_zero = _least_at_equal_means(play, game, min(estimates) - span, max(estimates) + span)
+    return ProvedSide(up * least, control_limit, at_zero)
 
 
 @kernel(lambda control, treatment, bets, *_: 200 * _STEPS * len(bets.control))
@@ -240,7 +261,9 @@ def side_under_moment_bounds(
     """Bet that the difference is high (`up = 1`) or low (`up = -1`). Rates are Catoni's."""
     control_player = _catoni_player(control, bounds[0], -up, bets.control)
     treatment_player = _catoni_player(treatment, bounds[1], up, bets.treatment)
-    game = _Game(control_player, treatment_player, bets.weights, threshold, up)
+    game = _Game(
+        control_player, treatment_player, bets.weights, np.log(bets.weights), threshold, up
+    )
     return _proved_side(_catoni_log_wealths, game, control, treatment)
 
 
@@ -256,5 +279,7 @@ def side_within_range(
     """The same, where rates are stakes in units of one over the range's width."""
     control_player = _range_player(control, limits, -up, bets.control)
     treatment_player = _range_player(treatment, limits, up, bets.treatment)
-    game = _Game(control_player, treatment_player, bets.weights, threshold, up)
+    game = _Game(
+        control_player, treatment_player, bets.weights, np.log(bets.weights), threshold, up
+    )
     return _proved_side(_range_log_wealths, game, control, treatment)

@@ -1,6 +1,7 @@
 """Summarise a frame's metric by segment. Ratios, units and covariates become one value each."""
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,49 +11,47 @@ from tailsafe.base.errors import InputError
 from tailsafe.base.notes import Note
 from tailsafe.base.types import Floats, Ints
 from tailsafe.data.arrays import is_dask
-from tailsafe.data.frames import numbers
 from tailsafe.intervals import clipped
 from tailsafe.intervals.known_range import require_in_range
 from tailsafe.intervals.readout import Derivation
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels.clipping import Spared
-from tailsafe.kernels.ratios import Linearisation, Totals
 from tailsafe.means import covariates, ratios
-from tailsafe.summaries.observations import Columns, Observations
-from tailsafe.summaries.segments import summarise_segments
-from tailsafe.summaries.sources import Source
+from tailsafe.summaries.backends import backend_for
+from tailsafe.summaries.columns import require_any_value
+from tailsafe.summaries.observations import Columns
+from tailsafe.summaries.passes import Backend, Job
+from tailsafe.summaries.requests import Derived, Survey
 from tailsafe.summaries.summary import Summaries
-from tailsafe.summaries.table_sources import table_source
-from tailsafe.summaries.units import unit_source
 
 
 class SegmentSummaries(NamedTuple):
-    """Each segment's keys and summary, with what `read_out` needs besides.
+    """The summaries of a `quantity` by segment, with what `read_out` needs besides.
 
     `n_rows` counts the rows that have a value, and `denominators` is what their total is over.
+    `n_assigned` counts the rows, or else the units, with a value or without.
     """
 
-    keys: pa.Table
+    quantity: Derived
     summaries: Summaries
-    derivation: Derivation | None
-    spared: Spared
     n_rows: Ints
+    n_assigned: Ints
     denominators: Floats
+    derivation: Derivation | None = None
+    spared: Spared = clipped.NOTHING_SPARED
     notes: tuple[Note, ...] = ()
+
+    @property
+    def keys(self) -> pa.Table:
+        return self.quantity.keys
 
 
 def settings_for(columns: Columns, settings: Settings) -> Settings:
     """The settings, checked against the columns. Units are independent unless told otherwise."""
-    derived = [
-        option
-        for option in ("denominator", "weights", "covariate")
-        if getattr(columns, option) is not None
-    ]
-    if columns.unit is not None and columns.per == "row":
-        derived.append("unit")
-    if derived and settings.has_moment_bound:
+    if columns.is_derived and settings.has_moment_bound:
         raise InputError(
-            f"sigma and moment cannot be used with {derived[0]}, whose result is approximate"
+            f"sigma and moment cannot be used with {deriving_option(columns)}, "
+            "whose result is approximate"
         )
     if settings.has_range and columns.denominator is not None:
         raise InputError(
@@ -60,73 +59,79 @@ def settings_for(columns: Columns, settings: Settings) -> Settings:
         )
     if columns.unit is None:
         return settings
-    if settings.anytime:
+    would_prove = settings.has_moment_bound or settings.has_needed_ends
+    if settings.anytime and columns.per == "unit" and would_prove:
         raise InputError(
-            "anytime cannot be used with unit: a unit's value changes as its rows arrive"
+            "anytime with per='unit' is approximate, as a unit's total changes while its rows "
+            "arrive; leave out sigma, moment, minimum and maximum"
         )
     return dataclasses.replace(settings, independent=settings.independent is not False)
 
 
-def summarise_frame(
-    frame: Any, columns: Columns, settings: Settings, *, are_arms: bool
-) -> SegmentSummaries:
+def deriving_option(columns: Columns) -> str:
+    """The option that makes a metric derived, to name in an error."""
+    if columns.denominator is not None:
+        return "denominator"
+    if columns.weights is not None:
+        return "weights"
+    return "covariate" if columns.is_adjusted else "unit"
+
+
+def backend_of(frame: Any, columns: Columns, settings: Settings, arm: str | None = None) -> Backend:
     """`frame` may also be a source of tables. The settings are those from `settings_for`."""
-    if columns.unit is not None and not settings.independent and is_dask(frame):
-        raise InputError("independent=False cannot be used with unit on Dask, which shuffles them")
-    name = f"column {columns.value!r}"
-    tables = table_source(frame, columns.names, columns.unit).map(columns.counted)
-    if settings.has_range and columns.per == "row":
-
-        def checked(table: pa.Table) -> pa.Table:
-            require_in_range(numbers(table, columns.value), settings, name)
-            return table
-
-        tables = tables.map(checked)
     if columns.unit is None:
-        source = tables.map(columns.observe)
-    else:
-        source = unit_source(tables, columns, one_segment_each=are_arms)
-    segments = summarise_observations(source, columns, settings, add_up=not are_arms)
-    if columns.per == "unit" and segments.derivation is None:
-        require_in_range(segments.summaries.all_extremes, settings, f"a unit's total of {name}")
-    return segments
+        return backend_for(frame, [columns])
+    if not settings.independent and is_dask(frame):
+        raise InputError("independent=False cannot be used with unit on Dask, which shuffles them")
+    check_rows = None
+    if settings.has_range and columns.per == "row":
+        name = f"column {columns.value!r}"
+        check_rows = functools.partial(require_in_range, settings=settings, name=name)
+    return backend_for(frame, [columns], arm=arm, check_rows=check_rows)
 
 
-def summarise_observations(
-    source: Source[Observations], columns: Columns, settings: Settings, *, add_up: bool
-) -> SegmentSummaries:
-    """With `add_up`, the segments' estimates are to add up to that of the whole table."""
-    is_derived = columns.is_ratio or columns.covariate is not None
-    if is_derived:
-        source = source.cached()
+def summarise_metric(
+    columns: Columns,
+    settings: Settings,
+    *,
+    add_up: bool = False,
+    skip_void: bool = False,
+    name: str | None = None,
+) -> Job[SegmentSummaries]:
+    """With `add_up`, the segments' estimates are to add up to that of the whole table.
 
-    def totals(block: Observations) -> Floats:
-        n_rows = np.zeros(len(block.keys)) if block.n_rows is None else block.n_rows
-        if is_derived:
-            return np.column_stack([ratios.block_totals(block), n_rows])
-        return np.column_stack([n_rows])
-
-    first = summarise_segments(source, settings.kept, lambda block: block.raw, totals)
-    raw = first.summaries
-    n_rows = raw.n if columns.unit is None else first.totals[:, -1].astype(np.int64)
-    first = first._replace(totals=first.totals[:, :-1])
-    if not is_derived:
-        spared = clipped.spared_by_table(raw, settings) if add_up else clipped.NOTHING_SPARED
-        return SegmentSummaries(first.keys, raw, None, spared, n_rows, raw.n.astype(float))
+    With `skip_void`, a segment whose denominator sums to 0 has no values, and is no error.
+    """
+    name = name or f"column {columns.value!r}"
+    [survey] = yield [Survey(columns, settings.kept)]
+    raw = survey.summaries
+    if columns.unit is None:
+        require_in_range(raw.all_extremes, settings, name)
+    elif columns.per == "unit":
+        require_in_range(raw.all_extremes, settings, f"a unit's total of {name}")
+    found = SegmentSummaries(
+        quantity=Derived(survey.keys),
+        summaries=raw,
+        n_rows=survey.totals.get("rows", raw.n).astype(np.int64),
+        n_assigned=survey.totals.get("assigned", raw.n + raw.missing).astype(np.int64),
+        denominators=survey.totals.get("denominator", raw.n).astype(float),
+    )
+    if not columns.is_derived:
+        return found._replace(spared=clipped.spared_by_table(raw, settings)) if add_up else found
 
     if columns.is_ratio:
-        summaries, form, spared = ratios.fit_ratios(source, first, settings, add_up=add_up)
-    else:
-        unused = np.zeros(len(raw))
-        summaries = raw
-        form = Linearisation(ratios=unused, factors=unused, offsets=unused, shares=unused)
-        spared = clipped.NOTHING_SPARED
-    notes: tuple[Note, ...] = ()
-    if columns.covariate is not None:
-        summaries, notes = covariates.adjusted(
-            source, first, summaries, form, columns.covariate, settings
+        if not skip_void:
+            ratios.require_denominators(survey)
+        summaries, form, spared = yield from ratios.fit_ratios(
+            columns, survey, settings, add_up=add_up
         )
-    is_average = columns.denominator is None and columns.unit is None and columns.covariate is None
-    derivation = Derivation(raw, ratios.plain_ratios(first), is_average)
-    denominators = Totals(*first.totals.T).denominator
-    return SegmentSummaries(first.keys, summaries, derivation, spared, n_rows, denominators, notes)
+        quantity = Derived(survey.keys, form)
+        found = found._replace(quantity=quantity, summaries=summaries, spared=spared)
+    if columns.is_adjusted:
+        require_any_value(raw, name)
+        unadjusted = covariates.Values(found.quantity, found.summaries)
+        quantity, summaries = yield from covariates.adjusted(columns, survey, unadjusted, settings)
+        notes = covariates.missing_notes(columns, survey)
+        found = found._replace(quantity=quantity, summaries=summaries, notes=notes)
+    is_average = columns.denominator is None and columns.unit is None and not columns.is_adjusted
+    return found._replace(derivation=Derivation(raw, ratios.plain_ratios(survey), is_average))

@@ -13,9 +13,10 @@ from tailsafe.intervals.notes import table_notes
 from tailsafe.intervals.readout import read_out
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels.limits import Limits
-from tailsafe.means.frame_pass import settings_for, summarise_frame
+from tailsafe.means.frame_pass import backend_of, settings_for, summarise_metric
 from tailsafe.summaries.columns import require_any_value
 from tailsafe.summaries.observations import Columns, Per
+from tailsafe.summaries.passes import run
 
 if TYPE_CHECKING:
     import pandas
@@ -135,7 +136,7 @@ def mean_by(
         horizon=horizon,
         alternative=alternative,
     )
-    keys: Any = list(by) if isinstance(by, list | tuple) else [by]
+    keys: Any = tuple(by) if isinstance(by, list | tuple) else (by,)
     columns = Columns(
         value=column, by=keys, denominator=denominator, weights=weights, unit=unit, per=per
     )
@@ -148,7 +149,8 @@ def segment_table(frame: Any, columns: Columns, settings: Settings) -> pa.Table:
         if key in RESULT_COLUMNS:
             raise InputError(f"by names {key!r}, which is a column of the result; rename it")
     settings = settings_for(columns, settings)
-    segments = summarise_frame(frame, columns, settings, are_arms=False)
+    backend = backend_of(frame, columns, settings)
+    segments = run(summarise_metric(columns, settings, add_up=True), backend)
     summaries = segments.summaries
     require_any_value(summaries, f"column {columns.value!r}")
     readout = read_out(summaries, settings, derivation=segments.derivation, spared=segments.spared)

@@ -1,5 +1,7 @@
 """`samples_needed`: how much data a given precision takes."""
 
+import numpy as np
+
 from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Alternative, Moment
@@ -50,7 +52,8 @@ def samples_needed(
     def is_enough(n: int) -> bool:
         if n > 4 * checks.MOST_VALUES:  # The search overshoots on its way up.
             raise InputError(f"half_width={half_width!r} would take more than 1e15 values")
-        sample = Summaries.of_two_points(n, spread, settings.kept)
+        counts = np.array([[n // 2, n % 2, n // 2]])
+        sample = Summaries.of_counts(np.array([-spread, 0.0, spread]), counts, settings.kept)
         interval = catoni_limits(sample, settings).at(0)
         distance = interval.high if alternative == "less" else -interval.low
         return distance <= target

@@ -1,6 +1,5 @@
 """The weighted mean of arrays: the total of `weight * x` over the total of the weights."""
 
-import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,11 +10,12 @@ from tailsafe.base.types import Array, Floats
 from tailsafe.data.arrays import as_numbers, as_vector, axis_first, is_dask, require_no_infinity
 from tailsafe.data.blocks import spans
 from tailsafe.data.rows import require_same_order
-from tailsafe.intervals.known_range import require_in_range
 from tailsafe.intervals.readout import Derivation
 from tailsafe.intervals.settings import Settings
-from tailsafe.means.frame_pass import settings_for, summarise_observations
-from tailsafe.summaries.observations import ONE_SEGMENT, Columns, Observations, counted_rows
+from tailsafe.means.frame_pass import settings_for, summarise_metric
+from tailsafe.summaries.block_backend import Block, BlockBackend
+from tailsafe.summaries.observations import Columns, counted_rows, unsegmented
+from tailsafe.summaries.passes import run
 from tailsafe.summaries.sources import Local, Source
 from tailsafe.summaries.summary import Summaries
 
@@ -31,8 +31,8 @@ def summarise_weighted(
     parts = []
     derivations = []
     for lane in lanes:
-        source = lane.map(functools.partial(_observe, settings=settings))
-        found = summarise_observations(source, _ROLES, settings, add_up=False)
+        backend = BlockBackend(lane.map(_as_block).cached())
+        found = run(summarise_metric(_ROLES, settings, name="x"), backend)
         assert found.derivation is not None
         parts.append(found.summaries)
         derivations.append(found.derivation)
@@ -69,7 +69,7 @@ def _in_blocks(values: Array, weights: Array) -> Source[Any]:
     return Local(lambda: [((values[span], weights[span]), span.start) for span in cuts])
 
 
-def _observe(pair: tuple[Any, Any], settings: Settings) -> Observations:
+def _as_block(pair: tuple[Any, Any]) -> Block:
     values = _finite_or_missing(pair[0], "x")
     weights = _finite_or_missing(pair[1], "weights")
     _require_same_length(values, weights)
@@ -77,10 +77,8 @@ def _observe(pair: tuple[Any, Any], settings: Settings) -> Observations:
     if is_counted is not None:
         values = values[is_counted]
         weights = weights[is_counted]
-    require_in_range(values, settings, "x")
-    codes = np.zeros(len(values), np.int32)
-    rows = Observations(keys=ONE_SEGMENT, codes=codes, raw=values, value=values)
-    return rows.weighted(weights, "weights")
+    weighted = unsegmented(values).weighted(weights, "weights")
+    return lambda _: weighted
 
 
 def _finite_or_missing(block: Any, name: str) -> Floats:

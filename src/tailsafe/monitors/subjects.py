@@ -11,8 +11,7 @@ from tailsafe.base.notes import Note, distinct
 from tailsafe.base.state_files import Document
 from tailsafe.experiments.results import Comparison
 from tailsafe.files.batch import Batch
-from tailsafe.files.header import fold
-from tailsafe.files.labels import LabelColumn
+from tailsafe.files.labels import LabelColumn, label_key
 from tailsafe.intervals.results import Estimate, interval_of
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels.limits import Interval, Limits
@@ -95,7 +94,7 @@ class ArmDifferences(Subject):
 
     def __init__(self, options: dict[str, Any], arms: LabelColumn, control: str) -> None:
         self.monitor = SegmentMonitor(**options)
-        self.control = fold(control)
+        self.control = label_key(control)
         self._control_as_typed = control
         self._arms = arms
         self._overlaps: dict[str, Overlap] = {}
@@ -143,5 +142,5 @@ class ArmDifferences(Subject):
         return list(self.monitor)
 
     def _control_label(self) -> str | None:
-        matches = [label for label in self._labels() if fold(label) == self.control]
+        matches = [label for label in self._labels() if label_key(label) == self.control]
         return matches[0] if matches else None

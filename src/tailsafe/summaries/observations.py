@@ -1,15 +1,14 @@
 """Rows of a table as observations: a value, a segment, and perhaps a denominator or a weight."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from tailsafe.base import checks
+from tailsafe.base import checks, text
 from tailsafe.base.errors import InputError
-from tailsafe.base.types import Array, Floats, Ints
+from tailsafe.base.types import Array, Floats
 from tailsafe.data.frames import numbers
 from tailsafe.data.labels import factorize
 
@@ -19,25 +18,46 @@ Per: TypeAlias = Literal["row", "unit"]
 ONE_SEGMENT = pa.Table.from_arrays([pa.nulls(1)], [""])
 
 
+class Coded(NamedTuple):
+    """Observation `i` has the labels in row `codes[i]` of `keys`."""
+
+    codes: Array
+    keys: pa.Table
+
+
+class UnitCounts(NamedTuple):
+    """For each segment: its rows with a value and without one, and all of its units."""
+
+    rows: Floats
+    skipped: Floats
+    assigned: Floats
+
+
 @dataclass(frozen=True, kw_only=True)
 class Observations:
-    """A block of rows, or of units. Observation `i` has the labels in row `codes[i]` of `keys`.
+    """A block of rows, or of units. A cell is a segment together with a level of each category.
 
-    `raw` is the metric as it came, and `value` is that times any weight. For units, `skipped` and
-    `n_rows` count, for each row of `keys`, their rows without a value and with one.
+    `raw` is the metric as it came, and `value` is that times any weight.
     """
 
-    keys: pa.Table
-    codes: Array
+    segments: Coded
+    cells: Coded
     raw: Floats
     value: Floats
     denominator: Floats | None = None
-    covariate: Floats | None = None
-    skipped: Ints | None = None
-    n_rows: Ints | None = None
+    covariates: tuple[Floats, ...] = ()
+    units: UnitCounts | None = None
 
     def __len__(self) -> int:
-        return len(self.codes)
+        return len(self.value)
+
+    @property
+    def codes(self) -> Array:
+        return self.segments.codes
+
+    @property
+    def keys(self) -> pa.Table:
+        return self.segments.keys
 
     def over(self, denominator: Floats) -> "Observations":
         """With a denominator. A row that lacks it is missing."""
@@ -59,6 +79,11 @@ class Observations:
         return replace(self, value=value).over(denominator)
 
 
+def unsegmented(values: Floats) -> Observations:
+    one_segment = Coded(np.zeros(len(values), np.int32), ONE_SEGMENT)
+    return Observations(segments=one_segment, cells=one_segment, raw=values, value=values)
+
+
 def counted_rows(weights: Floats, name: str) -> Array | None:
     """Which rows to keep, as one with no weight is no observation. None means all of them."""
     least = np.fmin.reduce(weights, initial=np.inf)
@@ -69,18 +94,24 @@ def counted_rows(weights: Floats, name: str) -> Array | None:
 
 @dataclass(frozen=True, kw_only=True)
 class Columns:
-    """The names of the columns that play each part, and what the mean is taken `per`."""
+    """The names of the columns that play each part, and what the mean is taken `per`.
+
+    `covariates` hold numbers, and `categories` are the covariates that hold labels.
+    """
 
     value: str
-    by: Sequence[str] = ()
+    by: tuple[str, ...] = ()
     denominator: str | None = None
     weights: str | None = None
-    covariate: str | None = None
+    covariates: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
     unit: str | None = None
     per: Per = "row"
 
     def __post_init__(self) -> None:
         checks.one_of("per", self.per, ("row", "unit"))
+        if len(set(self.names)) < len(self.names):
+            raise InputError(f"a column is named twice among {text.listed(self.names)}")
         if self.per == "row":
             return
         if self.unit is None:
@@ -92,15 +123,32 @@ class Columns:
                 )
 
     @property
+    def numbers(self) -> list[str]:
+        optional = [name for name in (self.denominator, self.weights) if name is not None]
+        return [self.value, *optional, *self.covariates]
+
+    @property
+    def cells(self) -> tuple[str, ...]:
+        return (*self.by, *self.categories)
+
+    @property
     def names(self) -> list[str]:
-        optional = (self.denominator, self.weights, self.covariate, self.unit)
-        return [self.value, *self.by, *(name for name in optional if name is not None)]
+        units = [] if self.unit is None else [self.unit]
+        return [*self.numbers, *self.cells, *units]
 
     @property
     def is_ratio(self) -> bool:
         """Whether the metric is one total over another."""
         is_per_row_of_units = self.unit is not None and self.per == "row"
         return is_per_row_of_units or self.denominator is not None or self.weights is not None
+
+    @property
+    def is_adjusted(self) -> bool:
+        return bool(self.covariates or self.categories)
+
+    @property
+    def is_derived(self) -> bool:
+        return self.is_ratio or self.is_adjusted
 
     def counted(self, table: pa.Table) -> pa.Table:
         """The rows that are observations."""
@@ -109,19 +157,39 @@ class Columns:
         is_counted = counted_rows(numbers(table, self.weights), f"column {self.weights!r}")
         return table if is_counted is None else table.filter(is_counted)
 
-    def observe(self, table: pa.Table) -> Observations:
-        value = numbers(table, self.value)
-        codes, keys = self.segments(table)
-        covariate = None if self.covariate is None else numbers(table, self.covariate)
-        rows = Observations(keys=keys, codes=codes, raw=value, value=value, covariate=covariate)
-        if self.denominator is not None:
-            rows = rows.over(numbers(table, self.denominator))
-        if self.weights is not None:
-            rows = rows.weighted(numbers(table, self.weights), f"column {self.weights!r}")
+
+class RowBlock:
+    """Some rows of a table. Their keys are read once, however many metrics use them."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table = table
+        self._coded: dict[tuple[str, ...], Coded] = {}
+        self._for_later_passes: dict[Columns, Observations] = {}
+
+    def __call__(self, columns: Columns) -> Observations:
+        if columns in self._for_later_passes:
+            return self._for_later_passes[columns]
+        value = numbers(self.table, columns.value)
+        rows = Observations(
+            segments=self.coded(columns.by),
+            cells=self.coded(columns.cells),
+            raw=value,
+            value=value,
+            covariates=tuple(numbers(self.table, name) for name in columns.covariates),
+        )
+        if columns.denominator is not None:
+            rows = rows.over(numbers(self.table, columns.denominator))
+        if columns.weights is not None:
+            weights = numbers(self.table, columns.weights)
+            rows = rows.weighted(weights, f"column {columns.weights!r}")
+        if columns.is_derived:
+            self._for_later_passes[columns] = rows
         return rows
 
-    def segments(self, table: pa.Table) -> tuple[Array, pa.Table]:
-        """Each row's segment, and the segments' keys."""
-        if self.by:
-            return factorize(table.select(list(map(str, self.by))))
-        return np.zeros(len(table), np.int32), ONE_SEGMENT
+    def coded(self, names: tuple[str, ...]) -> Coded:
+        if names not in self._coded:
+            if names:
+                self._coded[names] = Coded(*factorize(self.table.select(list(map(str, names)))))
+            else:
+                self._coded[names] = Coded(np.zeros(len(self.table), np.int32), ONE_SEGMENT)
+        return self._coded[names]

@@ -56,22 +56,29 @@ class Summaries:
         return cls.none(kept).extended(values, edges, first_row=first_row)
 
     @classmethod
-    def of_two_points(cls, n: int, spread: float, kept: int) -> Self:
-        """Summarise `n` values, half at `-spread` and half at `spread`, with any odd one at 0.
-
-        They are in no order.
-        """
-        pairs = min(n // 2, kept)
-        n_extremes = min(n, 2 * kept)
-        n_bulk = n - n_extremes
-        scale = scale_for(spread, spread)
-        second = (n_bulk - n_bulk % 2) * (spread / scale) ** 2
+    def of_counts(cls, values: Floats, counts: Ints, kept: int) -> Self:
+        """Row `i` has `counts[i, j]` of each of the rising `values[j]`, in no order."""
+        ranks = np.cumsum(counts, axis=1)
+        n = ranks[:, -1:]
+        n_smallest = (kept - (ranks - counts)).clip(0, counts)
+        n_largest = (ranks - np.maximum(n - kept, kept)).clip(0, counts)
+        held = n_smallest + n_largest
+        in_bulk = (counts - held).astype(float)
+        n_bulk = in_bulk.sum(axis=1)
+        pivots = (in_bulk / np.maximum(n_bulk, 1)[:, None]) @ values
+        scale = scale_for(values[0], values[-1])
+        distances = values / scale - pivots[:, None] / scale
+        first = in_bulk * distances
+        second = first * distances
+        third = second * distances
+        sums: Any = [n_bulk, np.full(len(counts), scale), pivots]
+        sums += [terms.sum(axis=1) for terms in (first, second, third)]
         arrays = loops.from_parts(
-            bulk=Sums(n_bulk, scale, pivot=0.0, first=0.0, second=second, third=0.0),
-            missing=np.zeros(1, np.int64),
-            extremes=np.repeat([-spread, 0.0, spread], [pairs, n_extremes % 2, pairs]),
-            held=np.array([n_extremes]),
-            order=no_order(1),
+            bulk=Sums(*sums),
+            missing=np.zeros(len(counts), np.int64),
+            extremes=np.repeat(np.tile(values, len(counts)), held.ravel()),
+            held=held.sum(axis=1),
+            order=no_order(len(counts)),
         )
         return cls(kept, arrays)
 

@@ -9,28 +9,89 @@ import pyarrow as pa
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Array, Floats
 from tailsafe.data.labels import factorize
-from tailsafe.summaries.observations import Columns, Observations
+from tailsafe.summaries.block_backend import Block
+from tailsafe.summaries.observations import Coded, Columns, Observations, RowBlock, UnitCounts
+from tailsafe.summaries.passes import Failure
 from tailsafe.summaries.sources import Local, Source
 
 _BACKLOG = 2**20  # Rows that may always wait to be collapsed.
 
 
 class _Tally(NamedTuple):
-    """Rows of keys and a unit, with sums by name. A unit may stand in several rows."""
+    """Rows of keys and a unit, with each metric's sums by name. A unit may be in several rows."""
 
     keys: pa.Table
-    sums: dict[str, Floats]
+    sums: dict[Columns, dict[str, Floats]]
+    failures: dict[Columns, Failure]
+
+
+def unit_blocks(tables: Source[pa.Table], metrics: list[Columns], arm: str | None) -> Source[Block]:
+    """Blocks of whole units. The metrics have the same unit, which must stay in one `arm`."""
+    if not isinstance(tables, Local):  # A cluster's blocks already hold whole units.
+        return tables.map(lambda table: _UnitBlock(_tally(table, metrics), arm))
+    tallies = tables.reduce(lambda table, _: [_tally(table, metrics)], _merged)
+    units = _UnitBlock(tallies[0] if len(tallies) == 1 else _collapsed(tallies), arm)
+    return Local(lambda: [(units, 0)])
+
+
+def _tally(table: pa.Table, metrics: list[Columns]) -> _Tally:
+    unit_name = str(metrics[0].unit)
+    unit = table[unit_name]
+    if unit.null_count or (pa.types.is_floating(unit.type) and np.isnan(unit.to_numpy()).any()):
+        raise no_unit_error(unit_name)
+    key_names = dict.fromkeys(str(name) for metric in metrics for name in metric.cells)
+    codes, keys = factorize(table.select([*key_names, unit_name]))
+    block = RowBlock(table)
+    tally = _Tally(keys, {}, {})
+    for metric in dict.fromkeys(map(_without_keys, metrics)):
+        try:
+            terms = _terms(block(metric))
+        except (InputError, TypeError) as error:
+            tally.failures[metric] = error
+        else:
+            tally.sums[metric] = _summed(terms, codes, len(keys))
+    return tally
+
+
+def _without_keys(metric: Columns) -> Columns:
+    return dataclasses.replace(metric, by=(), categories=(), unit=None, per="row")
+
+
+def _terms(rows: Observations) -> dict[str, Array]:
+    is_missing = np.isnan(rows.value)
+    terms = {
+        "value": np.where(is_missing, 0.0, rows.value),
+        "present": ~is_missing,
+        "missing": is_missing,
+    }
+    if rows.denominator is not None:
+        terms["denominator"] = np.where(is_missing, 0.0, rows.denominator)
+    for j, covariate in enumerate(rows.covariates):
+        terms[f"covariate {j}"] = np.nan_to_num(covariate)
+        terms[f"covariate count {j}"] = ~np.isnan(covariate)
+    return terms
+
+
+def _summed(terms: dict[str, Array], codes: Array, count: int) -> dict[str, Floats]:
+    codes = codes.astype(np.intp)  # Once, and not in each call below.
+    return {
+        name: np.bincount(codes, column, count).astype(float, copy=False)
+        for name, column in terms.items()
+    }
 
 
 def _collapsed(tallies: list[_Tally]) -> _Tally:
-    """One tally in which each unit stands once."""
+    """One tally in which each row of keys stands once."""
     all_keys = pa.concat_tables([tally.keys for tally in tallies], promote_options="permissive")
     codes, keys = factorize(all_keys)
+    failures = {metric: error for tally in tallies for metric, error in tally.failures.items()}
     sums = {}
-    for name in tallies[0].sums:
-        terms = np.concatenate([tally.sums[name] for tally in tallies])
-        sums[name] = np.bincount(codes, terms, len(keys)).astype(float, copy=False)
-    return _Tally(keys, sums)
+    for metric, first_sums in tallies[0].sums.items():
+        if metric not in failures:
+            parts = [tally.sums[metric] for tally in tallies]
+            terms = {name: np.concatenate([part[name] for part in parts]) for name in first_sums}
+            sums[metric] = _summed(terms, codes, len(keys))
+    return _Tally(keys, sums, failures)
 
 
 def _merged(earlier: list[_Tally], later: list[_Tally]) -> list[_Tally]:
@@ -42,72 +103,91 @@ def _merged(earlier: list[_Tally], later: list[_Tally]) -> list[_Tally]:
     return tallies
 
 
-def unit_source(
-    tables: Source[pa.Table], columns: Columns, *, one_segment_each: bool
-) -> Source[Observations]:
+class _UnitBlock:
     """Each unit's total value and, for a ratio, its total denominator or its count of rows."""
 
-    def observe(tally: _Tally) -> Observations:
-        if one_segment_each:
-            _refuse_shared_units(tally.keys, str(columns.unit))
-        return _observations(tally, columns)
+    def __init__(self, tally: _Tally, arm: str | None) -> None:
+        self._tally = tally
+        self._rows = RowBlock(tally.keys)
+        self._unit = tally.keys.column_names[-1]
+        self._observed: dict[Columns, Observations] = {}
+        self._units: dict[tuple[str, ...], RowBlock] = {}
+        if arm is not None:
+            self._require_one_for_each_unit(arm, is_arm=True)
 
-    if not isinstance(tables, Local):  # A cluster's blocks already hold whole units.
-        return tables.map(lambda table: observe(_tally(table, columns)))
-    tallies = tables.reduce(lambda table, _: [_tally(table, columns)], _merged)
-    units = observe(tallies[0] if len(tallies) == 1 else _collapsed(tallies))
-    return Local(lambda: [(units, 0)])
+    def __call__(self, columns: Columns) -> Observations:
+        if columns not in self._observed:
+            self._observed[columns] = self._observations(columns)
+        return self._observed[columns]
+
+    def _units_by(self, cells: tuple[str, ...]) -> tuple[Array | None, RowBlock]:
+        """The unit of each row of the tally, unless they are the same, and the units' keys."""
+        if len(cells) + 1 == self._tally.keys.num_columns:
+            return None, self._rows
+        codes, keys = self._rows.coded((*cells, self._unit))
+        return codes, self._units.setdefault(cells, RowBlock(keys))
+
+    def _observations(self, columns: Columns) -> Observations:
+        metric = _without_keys(columns)
+        if metric in self._tally.failures:
+            raise self._tally.failures[metric]
+        for category in columns.categories:
+            self._require_one_for_each_unit(category, is_arm=False)
+        sums = self._tally.sums[metric]
+        unit_codes, units = self._units_by(columns.cells)
+        if unit_codes is not None:
+            sums = _summed(sums, unit_codes, len(units.table))
+        return _as_observations(sums, units.coded(columns.by), units.coded(columns.cells), columns)
+
+    def _require_one_for_each_unit(self, name: str, *, is_arm: bool) -> None:
+        _, pairs = self._units_by((name,))
+        codes, units = pairs.coded((self._unit,))
+        if len(units) == len(pairs.table):
+            return
+        shared = pairs.table.filter(codes == np.bincount(codes).argmax())
+        labels = shared[str(name)].to_pylist()
+        raise shared_unit_error(shared[self._unit][0].as_py(), labels, None if is_arm else name)
 
 
-def _tally(table: pa.Table, columns: Columns) -> _Tally:
-    unit = table[str(columns.unit)]
-    if unit.null_count or (pa.types.is_floating(unit.type) and np.isnan(unit.to_numpy()).any()):
-        raise InputError(f"column {columns.unit!r} has rows with no unit")
-    rows = dataclasses.replace(columns, by=()).observe(table)
-    is_present = ~np.isnan(rows.value)
-    denominator = 1.0 if rows.denominator is None else rows.denominator
-    sums = {
-        "value": np.where(is_present, rows.value, 0.0),
-        "denominator": np.where(is_present, denominator, 0.0),
-        "present": is_present.astype(float),
-        "missing": (~is_present).astype(float),
-    }
-    if rows.covariate is not None:
-        sums["covariate"] = np.nan_to_num(rows.covariate)
-        sums["covariate count"] = (~np.isnan(rows.covariate)).astype(float)
-    keys = table.select([*map(str, columns.by), str(columns.unit)])
-    return _collapsed([_Tally(keys, sums)])
-
-
-def _observations(tally: _Tally, columns: Columns) -> Observations:
-    sums = tally.sums
-    codes, segments = columns.segments(tally.keys)
+def _as_observations(
+    sums: dict[str, Floats], segments: Coded, cells: Coded, columns: Columns
+) -> Observations:
     # A unit with no values adds nothing to a ratio, and has a total of 0.
-    units: Array | slice = sums["present"] > 0 if columns.is_ratio else slice(None)
-    covariate = None
-    if columns.covariate is not None:
-        with np.errstate(invalid="ignore"):
-            covariate = (sums["covariate"] / sums["covariate count"])[units]
-    totals = sums["value"][units]
+    chosen: Array | slice = sums["present"] > 0 if columns.is_ratio else slice(None)
+    with np.errstate(invalid="ignore"):
+        covariates = tuple(
+            (sums[f"covariate {j}"] / sums[f"covariate count {j}"])[chosen]
+            for j in range(len(columns.covariates))
+        )
+    totals = sums["value"][chosen]
     if not np.isfinite(totals).all():
         raise InputError(f"a unit's total of column {columns.value!r} is too large for a float")
+    denominator = None
+    if columns.is_ratio:
+        denominator = sums.get("denominator", sums["present"])[chosen]
+    count = len(segments.keys)
     return Observations(
-        keys=segments,
-        codes=codes[units],
+        segments=Coded(segments.codes[chosen], segments.keys),
+        cells=Coded(cells.codes[chosen], cells.keys),
         raw=totals,
         value=totals,
-        denominator=sums["denominator"][units] if columns.is_ratio else None,
-        covariate=covariate,
-        skipped=np.bincount(codes, sums["missing"], len(segments)).astype(np.int64),
-        n_rows=np.bincount(codes, sums["present"], len(segments)).astype(np.int64),
+        denominator=denominator,
+        covariates=covariates,
+        units=UnitCounts(
+            rows=np.bincount(segments.codes, sums["present"], count).astype(float),
+            skipped=np.bincount(segments.codes, sums["missing"], count).astype(float),
+            assigned=np.bincount(segments.codes, minlength=count).astype(float),
+        ),
     )
 
 
-def _refuse_shared_units(keys: pa.Table, unit: str) -> None:
-    codes, units = factorize(keys.select([unit]))
-    if len(units) == len(keys):
-        return
-    shared = keys.filter(codes == np.bincount(codes).argmax())
-    arm_column = keys.column_names[0]
-    first, second = shared[arm_column].to_pylist()[:2]
-    raise InputError(f"unit {shared[unit][0].as_py()!r} is in two arms, {first!r} and {second!r}")
+def no_unit_error(unit: str) -> InputError:
+    return InputError(f"column {unit!r} has rows with no unit")
+
+
+def shared_unit_error(unit: object, labels: list[object], category: str | None) -> InputError:
+    """For a unit that is in several arms, or has several levels of a category."""
+    first, second = labels[:2]
+    if category is None:
+        return InputError(f"unit {unit!r} is in two arms, {first!r} and {second!r}")
+    return InputError(f"unit {unit!r} has both {first!r} and {second!r} as covariate {category!r}")

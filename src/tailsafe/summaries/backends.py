@@ -1,0 +1,63 @@
+"""Choose the back end for a frame that a user passed."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from tailsafe.base.types import Floats
+from tailsafe.data import frames
+from tailsafe.data.blocks import spans
+from tailsafe.summaries.block_backend import Block, BlockBackend
+from tailsafe.summaries.observations import Columns, RowBlock
+from tailsafe.summaries.passes import Backend
+from tailsafe.summaries.sources import Local, Source
+from tailsafe.summaries.units import unit_blocks
+
+_BLOCK_ROWS = 2**23  # Large, so that each of 1,000 groups has many more rows than extremes.
+
+
+def backend_for(
+    frame: Any,
+    metrics: list[Columns],
+    *,
+    arm: str | None = None,
+    check_rows: Callable[[Floats], None] | None = None,
+) -> Backend:
+    """`frame` may also be a source of tables. The metrics have the same unit and weights.
+
+    A unit must stay in one `arm`. `check_rows` sees at least the first metric's least and greatest
+    rows, which units would otherwise hide.
+    """
+    first = metrics[0]
+    names = list(dict.fromkeys(name for metric in metrics for name in metric.names))
+    tables = _table_source(frame, names, first.unit).map(first.counted)
+    if check_rows is not None:
+        tables = tables.map(functools.partial(_checked, name=first.value, check=check_rows))
+    if first.unit is not None:
+        return BlockBackend(unit_blocks(tables, metrics, arm))
+    blocks: Source[Block] = tables.map(RowBlock)
+    return BlockBackend(blocks.cached())
+
+
+def _checked(table: pa.Table, name: str, check: Callable[[Floats], None]) -> pa.Table:
+    check(frames.numbers(table, name))
+    return table
+
+
+def _table_source(frame: Any, names: Sequence[str], unit: str | None) -> Source[pa.Table]:
+    """The named columns. On a cluster, all rows of one `unit` are brought into one block."""
+    if isinstance(frame, Source):
+        return frame
+    frames.require_columns(frame, names)
+    if frames.is_dask_frame(frame):
+        from tailsafe.summaries.cluster import partitioned
+
+        chosen = frame[list(names)]
+        if unit is not None:
+            chosen = chosen.shuffle(unit)
+        return partitioned(chosen).map(functools.partial(frames.to_arrow, names=names))
+    table = frames.to_arrow(frame, names)
+    cuts = spans(len(table), cells=_BLOCK_ROWS)
+    return Local(lambda: [(table[span], span.start) for span in cuts])
