@@ -17,6 +17,7 @@ from study_order import alike_rows, independent_rows, real_series, sorted_tables
 from study_ranges import ranges, rates, ratios
 from study_real_models import categories, real_glms, real_regression, wrappers
 from study_sources import figures, sources
+from study_workflow import covariates, growing_units, plans, proportional, segments
 from tables import parse_sections
 
 from tailsafe.kernels import jit
@@ -27,6 +28,7 @@ SECTIONS = (
     *(ranges, rates, ratios),
     *(false_alarms, derived, power, small_arm_power, agreement),
     *(unequal_tails, silent_arms, before_and_after),
+    *(proportional, covariates, growing_units, segments, plans),
     *(regression, clean_regression, wild_rows, totals, glms, intervals, covariance),
     *(real_regression, categories, real_glms, wrappers),
     *(sources, figures),

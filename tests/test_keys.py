@@ -12,6 +12,7 @@ import xarray
 from helpers import run_python
 
 import tailsafe as ts
+from tailsafe.data import frames
 from tailsafe.summaries import backends
 
 SIZES = ["small", "medium", "large"]
@@ -102,3 +103,17 @@ def test_an_xarray_gives_its_mean_whatever_it_holds(rng):
     x = rng.exponential(size=500)
     assert ts.mean(xarray.DataArray(x)) == ts.mean(x)
     assert ts.mean(xarray.DataArray(x).chunk(100)).high == pytest.approx(ts.mean(x).high)
+
+
+@pytest.mark.usefixtures("each_tier")
+@pytest.mark.parametrize("n_labels", [3, 200, 900])
+def test_short_and_long_polars_text_is_grouped_as_pandas_groups_it(rng, monkeypatch, n_labels):
+    monkeypatch.setattr(frames, "_WORTH_CODING", 1)
+    labels = ["", "treatment é", "a label that is too long for a view", *map(str, range(n_labels))]
+    whole = pl.DataFrame({"key": rng.choice(labels[:n_labels], 1500), "y": rng.random(1500)})
+    frame = pl.concat([whole[7:600], whole[600:]], rechunk=False)
+    found = ts.mean_by(frame, "y", by="key")
+    expected = ts.mean_by(frame.to_pandas(), "y", by="key")
+    assert found.schema["key"] == pl.String
+    assert list(found["key"]) == list(expected["key"])
+    assert list(found["n"]) == list(expected["n"])

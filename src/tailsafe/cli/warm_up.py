@@ -7,6 +7,7 @@ import pyarrow as pa
 
 import tailsafe as ts
 from tailsafe.base.types import Array
+from tailsafe.data.labels import few_texts
 
 _FLOAT_TYPES = (np.float64, np.float32)
 
@@ -18,7 +19,8 @@ def _values(*shape: int, dtype: type = np.float64) -> Array:
 def _table() -> pa.Table:
     spend, orders, before = _values(3, 400)
     numbers = {"spend": spend, "orders": orders, "before": before}
-    return pa.table(numbers | {"arm": np.arange(400) % 2, "user": np.arange(400) % 200})
+    keys = {"arm": np.arange(400, dtype=np.int32) % 2, "user": np.arange(400) % 200}
+    return pa.table(numbers | keys)
 
 
 def _means() -> None:
@@ -29,6 +31,7 @@ def _means() -> None:
         ts.mean(values, minimum=0, maximum=1000)
         ts.median_of_means(values)
     ts.mean_by(_table(), "spend", by="arm", unit="user")
+    few_texts(pa.chunked_array([["a"]], pa.string_view()))
 
 
 def _monitors() -> None:

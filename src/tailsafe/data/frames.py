@@ -11,12 +11,14 @@ from tailsafe.base import text
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
 from tailsafe.data.arrays import as_booleans, as_vector, is_dask, require_no_infinity
+from tailsafe.data.labels import few_texts
 
 if TYPE_CHECKING:
     import narwhals as nw
 
 # The metadata of a column of floats that a file held as true and false.
 WAS_BOOLEAN = {b"was": b"boolean"}
+_WORTH_CODING = 100_000  # Rows.
 
 
 def is_dask_frame(frame: object) -> bool:
@@ -66,13 +68,17 @@ def _wrap(frame: Any) -> "nw.DataFrame[Any]":
     return wrapped
 
 
-def to_arrow(frame: Any, names: Sequence[str]) -> pa.Table:
-    """The named columns of a frame in memory."""
+def to_arrow(frame: Any, names: Sequence[str], keys: Sequence[str] = ()) -> pa.Table:
+    """The named columns of a frame in memory. Those that are `keys` may become dictionaries."""
     wrapped = _wrap(frame)
     columns = []
     for name in names:
+        series = wrapped.get_column(name)
+        coded = None
+        if name in keys and wrapped.implementation.is_polars() and len(series) >= _WORTH_CODING:
+            coded = few_texts(pa.chunked_array(series))
         try:
-            columns.append(wrapped.get_column(name).to_arrow())
+            columns.append(series.to_arrow() if coded is None else coded)
         except (pa.ArrowException, OverflowError) as error:
             raise TypeError(f"column {name!r} mixes values of different types: {error}") from error
     return pa.table(columns, list(map(str, names)))

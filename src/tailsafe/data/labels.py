@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Array
 from tailsafe.data.arrays import refuse_dask
-from tailsafe.kernels.codes import number_in_order
+from tailsafe.kernels.codes import number_in_order, number_pairs
 from tailsafe.kernels.jit import read_only
 
 MOST_LABELS = 10_000_000
@@ -40,7 +40,9 @@ def _encode(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     if pa.types.is_dictionary(column.type):
         return _encode_dictionary(column)
     if pa.types.is_signed_integer(column.type) and not column.null_count:
-        values = column.to_numpy().astype(np.int64, copy=False)
+        values = column.to_numpy()
+        if values.dtype != np.int32:  # The kernel is compiled for two widths.
+            values = values.astype(np.int64, copy=False)
         least = int(values.min())
         span = int(values.max()) - least + 1
         if span <= len(values):
@@ -88,6 +90,25 @@ def _encode_by_hashing(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     if labels.type == pa.string():
         labels = labels.cast(pa.large_string())
     return encoded.indices.to_numpy(), labels
+
+
+def few_texts(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Text as a dictionary, if it is held as views, as Polars does, and few of those differ.
+
+    A view is 16 bytes, and holds a short text whole. Equal views are equal texts.
+    """
+    if not pa.types.is_string_view(column.type) or column.null_count or len(column) == 0:
+        return None
+    chunks = []
+    for chunk in filter(len, column.chunks):
+        views = np.frombuffer(chunk.buffers()[1], np.uint64, 2 * len(chunk), 16 * chunk.offset)
+        codes = np.empty(len(chunk), np.int32)
+        firsts = number_pairs(read_only(views.reshape(-1, 2)), codes)
+        if len(firsts) == 0:
+            return None
+        texts = pa.array([chunk[first].as_py() for first in firsts], pa.large_string())
+        chunks.append(pa.DictionaryArray.from_arrays(codes, texts, safe=False))
+    return pa.chunked_array(chunks)
 
 
 def label_codes(labels: Any, name: str) -> tuple[Array, list[Any]]:

@@ -271,22 +271,6 @@ def prefixes(initial: Ragged, values: Array, stops: Ints, kept: int) -> Ragged:
     return _trimmed(out)
 
 
-@kernel(lambda values, *_: 1.5 * len(values))
-def sort_by_code(values: Array, codes: Array, n_groups: int, grouped: Floats) -> Ints:
-    """Fill `grouped` with the values of each code in turn, and return where each code begins."""
-    edges = np.zeros(n_groups + 1, np.int64)
-    for code in codes:
-        edges[np.uint64(code + 1)] += 1
-    for group in range(n_groups):
-        edges[group + 1] += edges[group]
-    cursors = edges[:-1].copy()
-    for i in range(len(codes)):
-        code = np.uint64(codes[i])
-        grouped[np.uint64(cursors[code])] = values[i]
-        cursors[code] += 1
-    return edges
-
-
 @kernel(lambda summaries: 40 * len(summaries.bulks))
 def plain_means(summaries: Ragged) -> Floats:
     """The mean of each summary's values, with none clipped."""

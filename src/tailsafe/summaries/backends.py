@@ -32,7 +32,8 @@ def backend_for(
     """
     first = metrics[0]
     names = list(dict.fromkeys(name for metric in metrics for name in metric.names))
-    tables = _table_source(frame, names, first.unit).map(first.counted)
+    keys = [name for metric in metrics for name in metric.cells]
+    tables = _table_source(frame, names, keys, first.unit).map(first.counted)
     if check_rows is not None:
         tables = tables.map(functools.partial(_checked, name=first.value, check=check_rows))
     if first.unit is not None:
@@ -46,7 +47,9 @@ def _checked(table: pa.Table, name: str, check: Callable[[Floats], None]) -> pa.
     return table
 
 
-def _table_source(frame: Any, names: Sequence[str], unit: str | None) -> Source[pa.Table]:
+def _table_source(
+    frame: Any, names: Sequence[str], keys: Sequence[str], unit: str | None
+) -> Source[pa.Table]:
     """The named columns. On a cluster, all rows of one `unit` are brought into one block."""
     if isinstance(frame, Source):
         return frame
@@ -58,6 +61,6 @@ def _table_source(frame: Any, names: Sequence[str], unit: str | None) -> Source[
         if unit is not None:
             chosen = chosen.shuffle(unit)
         return partitioned(chosen).map(functools.partial(frames.to_arrow, names=names))
-    table = frames.to_arrow(frame, names)
+    table = frames.to_arrow(frame, names, keys)
     cuts = spans(len(table), cells=_BLOCK_ROWS)
     return Local(lambda: [(table[span], span.start) for span in cuts])

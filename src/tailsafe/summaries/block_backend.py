@@ -82,8 +82,11 @@ def _extended(earlier: Segments | Failure, request: Request, block: Block) -> Se
     summaries = earlier.summaries
     if isinstance(request, Survey | Summarise):
         values = observed.raw if isinstance(request, Survey) else _of(request.quantity, observed)
-        codes = rows[observed.codes] if len(earlier.keys) else observed.codes
-        summaries = summaries.extended_by_code(values, codes, len(keys))
+        if len(keys) > 1 and np.array_equal(rows, np.arange(len(keys))):
+            summaries = summaries.extended_in_order(values, observed.segments.sorting())
+        else:
+            codes = observed.codes if len(keys) == 1 else rows[observed.codes]
+            summaries = summaries.extended_by_code(values, codes, len(keys))
         if observed.units is not None:
             skipped = np.zeros(len(keys), np.int64)
             skipped[rows] = observed.units.skipped

@@ -11,6 +11,7 @@ from tailsafe.base.errors import InputError
 from tailsafe.base.types import Array, Floats
 from tailsafe.data.frames import numbers
 from tailsafe.data.labels import factorize
+from tailsafe.summaries.sorting import Sorting
 
 Per: TypeAlias = Literal["row", "unit"]
 
@@ -18,11 +19,19 @@ Per: TypeAlias = Literal["row", "unit"]
 ONE_SEGMENT = pa.Table.from_arrays([pa.nulls(1)], [""])
 
 
-class Coded(NamedTuple):
+@dataclass
+class Coded:
     """Observation `i` has the labels in row `codes[i]` of `keys`."""
 
     codes: Array
     keys: pa.Table
+    _sorting: Sorting | None = None
+
+    def sorting(self) -> Sorting:
+        # Before Python 3.12, a cached property would make the blocks' threads take turns.
+        if self._sorting is None:
+            self._sorting = Sorting(self.codes, len(self.keys))
+        return self._sorting
 
 
 class UnitCounts(NamedTuple):

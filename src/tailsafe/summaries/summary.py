@@ -18,6 +18,7 @@ from tailsafe.kernels.jit import read_only
 from tailsafe.kernels.order import SUM_UNIT, Order
 from tailsafe.kernels.summaries import Ragged, Summary
 from tailsafe.kernels.sums import LARGEST_SCALE, SMALLEST_SCALE, Sums, scale_for
+from tailsafe.summaries.sorting import Sorting
 
 
 def values_kept(outliers: int) -> int:
@@ -151,9 +152,14 @@ class Summaries:
         """With each value added to the row that its code names, from 0 to `n_rows - 1`."""
         if n_rows == 1:
             return self.extended(values)
-        grouped = np.empty(len(values))  # NumPy asks for huge pages, and Numba does not.
-        edges = loops.sort_by_code(read_only(for_kernel(values)), read_only(codes), n_rows, grouped)
-        return self._including(self.extended(grouped, edges).arrays, is_boolean(values))
+        return self.extended_in_order(values, Sorting(codes, n_rows))
+
+    def extended_in_order(self, values: Array, sorting: Sorting) -> Self:
+        """As `extended_by_code`, with the codes already sorted."""
+        extended = self
+        for grouped, edges in sorting.grouped(values):
+            extended = extended.extended(grouped, edges)
+        return self._including(extended.arrays, is_boolean(values))
 
     def after_each(self, values: Array, stops: Ints) -> Self:
         """This single summary as it would stand after `values[:stop]`, for each rising stop."""

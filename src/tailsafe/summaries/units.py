@@ -124,8 +124,8 @@ class _UnitBlock:
         """The unit of each row of the tally, unless they are the same, and the units' keys."""
         if len(cells) + 1 == self._tally.keys.num_columns:
             return None, self._rows
-        codes, keys = self._rows.coded((*cells, self._unit))
-        return codes, self._units.setdefault(cells, RowBlock(keys))
+        units = self._rows.coded((*cells, self._unit))
+        return units.codes, self._units.setdefault(cells, RowBlock(units.keys))
 
     def _observations(self, columns: Columns) -> Observations:
         metric = _without_keys(columns)
@@ -141,10 +141,10 @@ class _UnitBlock:
 
     def _require_one_for_each_unit(self, name: str, *, is_arm: bool) -> None:
         _, pairs = self._units_by((name,))
-        codes, units = pairs.coded((self._unit,))
-        if len(units) == len(pairs.table):
+        units = pairs.coded((self._unit,))
+        if len(units.keys) == len(pairs.table):
             return
-        shared = pairs.table.filter(codes == np.bincount(codes).argmax())
+        shared = pairs.table.filter(units.codes == np.bincount(units.codes).argmax())
         labels = shared[str(name)].to_pylist()
         raise shared_unit_error(shared[self._unit][0].as_py(), labels, None if is_arm else name)
 
