@@ -3,7 +3,7 @@
 from speed_cluster import cluster
 from speed_commands import commands, first_calls
 from speed_growth import growth
-from speed_means import frames, means, streams
+from speed_means import frames, means, scorecards, streams
 from speed_models import estimators, glms, medians
 from tables import parse_sections
 
@@ -13,6 +13,7 @@ SECTIONS = (
     means,
     streams,
     frames,
+    scorecards,
     medians,
     estimators,
     glms,

@@ -206,3 +206,40 @@ def _frame_cases():
 
 def frames():
     race("Segments and A/B tests", _frame_cases())
+
+
+def _scorecard_cases():
+    n = 10_000_000
+    columns = {f"m{i}": rng.lognormal(0, 1.5, n) * (rng.random(n) < 0.3) for i in range(7)}
+    columns |= {f"m{i}": rng.poisson(2, n) for i in range(7, 10)}
+    plain = {name: (name, tt.Mean(name)) for name in columns}
+    mixed = plain | {
+        "m0": (ts.Metric("m0", covariate="before"), tt.Mean("m0", "before")),
+        "m1": (ts.Metric("m1", denominator="m8"), tt.RatioOfMeans("m1", "m8")),
+        "m2": (ts.Metric("m2", denominator="m8"), tt.RatioOfMeans("m2", "m8")),
+    }
+    columns["before"] = columns["m0"] + rng.lognormal(size=n)
+    polars = pl.DataFrame(columns | {"arm": rng.choice(["control", "treatment"], n)})
+    for library, whole in ("pandas", polars.to_pandas()), ("Polars", polars):
+        for size, frame in ("1e7", whole), ("2e4", whole[:20_000]):
+            for kind, metrics in ("10 means", plain), ("7 means, 2 ratios, a covariate", mixed):
+                ours = {name: pair[0] for name, pair in metrics.items()}
+                theirs = tt.Experiment({name: p[1] for name, p in metrics.items()}, variant="arm")
+                yield (
+                    f"`scorecard`, {size} {library}, {kind}",
+                    lambda f=frame, m=ours: ts.scorecard(f, m, arm="arm", control="control"),
+                    "tea-tasting",
+                    lambda f=frame, experiment=theirs: experiment.analyze(f),
+                )
+    history = polars[:1_000_000]
+    for name, anytime in ("", False), (", `anytime`", True):
+        yield (
+            f"`plan`, 1e6{name}",
+            lambda anytime=anytime: ts.plan(history, "m0", lift=0.05, anytime=anytime),
+            "tea-tasting's formula",
+            lambda: tt.Mean("m0", rel_effect_size=0.05).solve_power(history, "n_obs"),
+        )
+
+
+def scorecards():
+    race("Scorecards and plans", _scorecard_cases())
