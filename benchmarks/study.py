@@ -1,5 +1,6 @@
 """Measure coverage, width and error against the peers, and draw the figures in the docs."""
 
+from study_changes import changes, real_changes
 from study_experiments import (
     agreement,
     before_and_after,
@@ -29,6 +30,7 @@ SECTIONS = (
     *(false_alarms, derived, power, small_arm_power, agreement),
     *(unequal_tails, silent_arms, before_and_after),
     *(proportional, covariates, growing_units, segments, plans),
+    *(changes, real_changes),
     *(regression, clean_regression, wild_rows, totals, glms, intervals, covariance),
     *(real_regression, categories, real_glms, wrappers),
     *(sources, figures),

@@ -32,6 +32,8 @@ from .medians.vector import VectorEstimate as VectorEstimate
 from .medians.vector import vector_mean as vector_mean
 from .models.regress import regress as regress
 from .models.regression import Regression as Regression
+from .monitors.changes.detector import ChangeDetector as ChangeDetector
+from .monitors.changes.search import Change as Change
 from .monitors.mean import MeanMonitor as MeanMonitor
 from .monitors.segments import SegmentMonitor as SegmentMonitor
 from .monitors.sequential import SequentialMedianOfMeans as SequentialMedianOfMeans

@@ -41,6 +41,7 @@ def _monitors() -> None:
         ts.MeanMonitor().update(values).merge(ts.MeanMonitor().update(values[::2]))
         ts.SegmentMonitor().update(values, "all").update(values, np.arange(5000) % 2).result()
         ts.SequentialMedianOfMeans(sigma=9).path(values)
+    ts.ChangeDetector().update(_values(500)).update(9 * _values(500))
 
 
 def _experiments() -> None:

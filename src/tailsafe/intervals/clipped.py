@@ -22,7 +22,7 @@ def clipped_readings(summaries: Summaries, settings: Settings, spared: Spared) -
     """A `READING` for each summary."""
     readings = np.empty(len(summaries), one_mean.READING)
     multipliers = quantiles(summaries.n, settings)
-    one_mean.read_means(summaries.arrays, multipliers, spared, _rules(settings), readings)
+    one_mean.read_means(summaries.arrays, multipliers, spared, mean_rules(settings), readings)
     return readings
 
 
@@ -43,7 +43,7 @@ def order_rules(settings: Settings) -> OrderRules:
 
 
 @functools.lru_cache(maxsize=256)
-def _rules(settings: Settings) -> MeanRules:
+def mean_rules(settings: Settings) -> MeanRules:
     return MeanRules(
         budget=clip_budget(settings),
         outliers=settings.outliers,

@@ -7,6 +7,7 @@ import math
 
 from tailsafe.kernels.clipping import SkewWeights
 from tailsafe.kernels.two_arms import ArmWeights
+from tailsafe.kernels.window_test import LocalRules
 
 # With fewer values off the most common one, no spread can be read.
 FEWEST_DIFFERING = 5
@@ -79,3 +80,15 @@ def clip_budget(delta: float) -> float:
 def fewest_values(outliers: int) -> int:
     """With fewer, setting the outliers aside leaves too little of either tail. (outliers)"""
     return 20 * outliers
+
+
+# A window is tested for a change only if its plain mean is this share of the way to an alarm.
+# A lower share tests more windows, which takes time. (changes)
+CHANGE_SCREEN = 0.8
+
+# In a change's test, the likeness of rows is judged from at least `fewest_batches`, and raised by
+# `caution` times its own error. Less of either finds more changes in real series, and raises more
+# false alarms early in a queue. `run_skew` is the weight of the baseline's skew in a run of alike
+# rows: at 0.35 a queue's long busy spells raise 2.5 false alarms in 2e6 rows. `own_skew` is below
+# that of one mean, as the baseline's spread already protects a window. (changes, real_changes)
+LOCAL = LocalRules(fewest_batches=8, caution=0.5, run_skew=0.75, own_skew=SkewWeights(1.0, 0.25))

@@ -229,11 +229,11 @@ def _pooled_into(batches: Batches, most: int) -> Batches:
         size *= 2
     if size == 1:
         return batches
-    return _pooled(batches, size)
+    return pooled_batches(batches, size)
 
 
 @compiled
-def _pooled(batches: Batches, size: int) -> Batches:
+def pooled_batches(batches: Batches, size: int) -> Batches:
     k = (len(batches.counts) + size - 1) // size
     out = Batches(np.empty(k), np.empty(k))
     for pool in range(k):
@@ -299,7 +299,7 @@ def _zigzags(fine: Batches, batches: Batches, rules: OrderRules) -> bool:
         return True
     # Likeness that lasts shows between longer blocks. So does a small category of a sorted table,
     # so the largest tenth of the turns are left out.
-    turns = _squared_turns(_pooled(fine, rules.coarse_pooling))
+    turns = _squared_turns(pooled_batches(fine, rules.coarse_pooling))
     for _ in range((len(turns) + 9) // 10):
         turns[np.argmax(turns)] = 0.0
     return bool(len(turns) > 0 and turns.mean() > rules.coarse_zigzag * noise)

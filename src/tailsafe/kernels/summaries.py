@@ -8,7 +8,7 @@ from tailsafe.base.types import Array, Floats, Ints
 from tailsafe.kernels.absorb import Recording, Tally, absorb, new_scratch, no_recording
 from tailsafe.kernels.jit import compiled, kernel
 from tailsafe.kernels.order import Order, blocks_at, new_order, pour
-from tailsafe.kernels.sums import Sums, added, moments, no_sums
+from tailsafe.kernels.sums import Sums, added, clipped_moments, no_sums
 
 _SUMS = len(Sums._fields)
 _COUNT = Sums._fields.index("n")
@@ -251,6 +251,30 @@ def merge(a: Ragged, b: Ragged, rows: Ints, kept: int) -> Ragged:
     return _trimmed(out)
 
 
+@kernel(lambda summaries, *_: 500 * len(summaries.bulks) + 3 * len(summaries.extremes))
+def joined(summaries: Ragged, edges: Ints, kept: int) -> Ragged:
+    """For each `i`, the summaries from `edges[i]` up to `edges[i + 1]`, one after another."""
+    lengths = summaries.order.stop_rows - summaries.order.first_rows
+    n_rows = np.zeros(len(edges) - 1, np.int64)
+    for i in range(len(n_rows)):
+        n_rows[i] = lengths[edges[i] : edges[i + 1]].sum()
+    out = _allocate(new_order(np.zeros_like(n_rows), n_rows), len(summaries.extremes))
+    scratch = new_scratch()
+    unordered = no_recording(summaries.extremes)
+    for i in range(len(n_rows)):
+        first = edges[i] if edges[i] < edges[i + 1] else len(summaries.bulks)
+        places, tally = _open_row(out, i, summaries, first, kept)
+        row = 0
+        for j in range(edges[i] + 1, edges[i + 1]):
+            row += lengths[j - 1]
+            other = summary_at(summaries, j)
+            held, bulk, missing = absorb(places, tally, other.extremes, unordered, scratch)
+            tally = Tally(held, added(bulk, other.bulk), missing + summaries.missing[j])
+            pour(blocks_at(summaries.order, j), blocks_at(out.order, i), row)
+        _close_row(out, i, tally)
+    return _trimmed(out)
+
+
 @kernel(lambda initial, values, stops, kept: len(values) / 10 + 20 * kept * len(stops))
 def prefixes(initial: Ragged, values: Array, stops: Ints, kept: int) -> Ragged:
     """The one summary in `initial` as it stands after `values[:stop]`, for each rising stop."""
@@ -271,11 +295,11 @@ def prefixes(initial: Ragged, values: Array, stops: Ints, kept: int) -> Ragged:
     return _trimmed(out)
 
 
-@kernel(lambda summaries: 40 * len(summaries.bulks))
-def plain_means(summaries: Ragged) -> Floats:
-    """The mean of each summary's values, with none clipped."""
-    means = np.empty(len(summaries.bulks))
-    for i in range(len(means)):
+@kernel(lambda summaries, *_: 40 * len(summaries.bulks))
+def means_and_stds(summaries: Ragged, floor: float, ceiling: float) -> Floats:
+    """Those of each summary's values, clipped to a range that holds its bulk."""
+    found = np.empty((2, len(summaries.bulks)))
+    for i in range(len(summaries.bulks)):
         extremes, bulk = summary_at(summaries, i)
-        means[i] = moments(extremes, bulk).mean
-    return means
+        _, found[0, i], found[1, i], _ = clipped_moments(extremes, bulk, floor, ceiling)
+    return found

@@ -155,3 +155,10 @@ def looks(start: int, stop: int, every: int) -> Ints:
         return np.empty(0, np.int64)
     first = (start // every + 1) * every
     return np.append(np.arange(first, stop, every), stop)
+
+
+def stops_at_looks(values: Array, counts: Ints) -> Ints:
+    """How many rows hold each count of values. The last also takes any missing ones at the end."""
+    stops = np.flatnonzero(~np.isnan(values))[counts - 1] + 1
+    stops[-1:] = len(values)
+    return stops

@@ -2,14 +2,12 @@
 
 from typing import Any, Self
 
-import numpy as np
-
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Alternative, Array, Moment
 from tailsafe.intervals.readout import Readout, read_out
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels.limits import Limits
-from tailsafe.means.sequential import looks
+from tailsafe.means.sequential import looks, stops_at_looks
 from tailsafe.monitors.stream import Stream
 from tailsafe.summaries.columns import prefixes
 from tailsafe.summaries.summary import Summaries
@@ -86,9 +84,7 @@ class MeanMonitor(Stream):
     def _trace(self, values: Array, summary: Summaries, every: int) -> Limits:
         start = int(self._summary.n[0])
         counts = looks(start, int(summary.n[0]), every) - start
-        stops = np.flatnonzero(~np.isnan(values))[counts - 1] + 1
-        stops[-1:] = len(values)  # The last look also takes in any missing values at the end.
-        parts = prefixes(self._summary, values, stops)
+        parts = prefixes(self._summary, values, stops_at_looks(values, counts))
         return Limits.concatenated([read_out(part, self.settings).limits for part in parts])
 
 

@@ -24,10 +24,10 @@ from tailsafe.intervals.known_range import require_in_range
 from tailsafe.intervals.readout import read_out
 from tailsafe.intervals.results import Estimate
 from tailsafe.intervals.settings import Settings
+from tailsafe.monitors.intake import BUFFER
 from tailsafe.monitors.mean import MeanMonitor, check_mergeable
 from tailsafe.monitors.overlap import Overlap
 from tailsafe.monitors.saved import Saved
-from tailsafe.monitors.stream import BUFFER
 from tailsafe.summaries.as_json import summaries_from_json, summaries_to_json
 from tailsafe.summaries.summary import Summaries
 

@@ -15,7 +15,7 @@ from tailsafe.base.types import Array, Floats, Ints
 from tailsafe.data.arrays import for_kernel, is_boolean
 from tailsafe.kernels import summaries as loops
 from tailsafe.kernels.jit import read_only
-from tailsafe.kernels.order import SUM_UNIT, Order
+from tailsafe.kernels.order import SUM_UNIT, Order, length_bits
 from tailsafe.kernels.summaries import Ragged, Summary
 from tailsafe.kernels.sums import LARGEST_SCALE, SMALLEST_SCALE, Sums, scale_for
 from tailsafe.summaries.sorting import Sorting
@@ -116,7 +116,21 @@ class Summaries:
         return bool(np.count_nonzero(np.isinf(self.all_extremes)))
 
     def plain_means(self) -> Floats:
-        return loops.plain_means(self.arrays)
+        means, _ = self.means_and_stds(-np.inf, np.inf)
+        return means
+
+    def means_and_stds(self, floor: float, ceiling: float) -> tuple[Floats, Floats]:
+        """Of each row's values, with its extremes clipped."""
+        means, stds = loops.means_and_stds(self.arrays, float(floor), float(ceiling))
+        return means, stds
+
+    @np.errstate(invalid="ignore")
+    def block_means(self) -> tuple[Floats, Floats]:
+        """The middle row and the mean of each of this single summary's blocks."""
+        order = self.arrays.order
+        edges = np.arange(len(order.counts) + 1) << length_bits(self.rows_seen)
+        edges = edges.clip(max=self.rows_seen)
+        return (edges[:-1] + edges[1:]) / 2, order.sums / order.counts * SUM_UNIT
 
     def parts(self, row: int = 0) -> Summary:
         """One row's sorted extremes, and the sums of its bulk."""
@@ -172,6 +186,10 @@ class Summaries:
             rows = np.arange(len(other))
         arrays = loops.merge(self.arrays, other.arrays, rows, self.kept)
         return self._including(arrays, other.is_boolean)
+
+    def joined(self, edges: Ints) -> Self:
+        """For each `i`, rows `edges[i]` up to `edges[i + 1]` merged in order."""
+        return self._with(loops.joined(self.arrays, edges, self.kept))
 
     def plus_missing(self, counts: Ints) -> Self:
         """The same rows, having each skipped this many more values."""

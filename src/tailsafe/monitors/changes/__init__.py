@@ -1,0 +1,1 @@
+"""Detecting that a stream's mean has changed."""
