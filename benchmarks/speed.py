@@ -3,7 +3,7 @@
 from speed_cluster import cluster
 from speed_commands import commands, first_calls
 from speed_growth import growth
-from speed_means import frames, means, scorecards, streams
+from speed_means import detectors, frames, means, scorecards, streams
 from speed_models import estimators, glms, medians
 from tables import parse_sections
 
@@ -12,6 +12,7 @@ from tailsafe.kernels import jit
 SECTIONS = (
     means,
     streams,
+    detectors,
     frames,
     scorecards,
     medians,

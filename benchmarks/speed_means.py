@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import river.drift
 import river.stats
 import tea_tasting as tt
 import ville
@@ -146,6 +147,30 @@ def _stream_cases():
 
 def streams():
     race("Streams", _stream_cases())
+
+
+def _change_cases():
+    for name, n in ("2e6", 2_000_000), ("2e5", 200_000), ("5,000", 5000):
+        x = rng.lognormal(0, 1.5, n)
+        x[n // 2 :] *= 2
+        listed = x.tolist()
+        yield (
+            f"`ChangeDetector`, {name} with one change",
+            lambda x=x: ts.ChangeDetector().update(x).changes,
+            "river's ADWIN",
+            lambda listed=listed: one_by_one(river.drift.ADWIN(), listed),
+        )
+    listed = rng.lognormal(0, 1.5, 200_000).tolist()
+    yield (
+        "`ChangeDetector`, 2e5 one by one",
+        lambda: one_by_one(ts.ChangeDetector(), listed),
+        "river's ADWIN",
+        lambda: one_by_one(river.drift.ADWIN(), listed),
+    )
+
+
+def detectors():
+    race("Change detection", _change_cases())
 
 
 def _frame_cases():

@@ -17,6 +17,7 @@ STREAMS = {
     "1% are 1, the rest 0": lambda rng, n: 1.0 * (rng.random(n) < 0.01),
     "AR(0.9), mean 1": lambda rng, n: 1 + autoregressive(0.9).draw(rng, (1, n))[0],
     "M/M/1 at load 0.8": lambda rng, n: queue(0.8).draw(rng, (1, n))[0],
+    "M/M/1 at load 0.9": lambda rng, n: queue(0.9).draw(rng, (1, n))[0],
     "Bursts of 50 rows": lambda rng, n: bursts(rng, (1, n))[0],
 }
 _STEADY = 100_000  # Rows before a change.

@@ -136,9 +136,9 @@ def _daily_alarms(rng, law, n_days, n_users=4000):
     return [pvalue < 2 * 0.05 for pvalue in least.values()]  # Undoes the correction for two.
 
 
-def growing_units(folder):
+def growing_units(_):
     def rows():
-        for name, law in list(populations(folder).items())[:4]:
+        for name, law in populations(None).items():
             rng = np.random.default_rng(33)
             cells = []
             for n_days, runs in ((30, 300), (180, 100)):

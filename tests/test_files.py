@@ -36,7 +36,7 @@ def values(path, column="amount", **options):
 
 @pytest.fixture(params=[2**21, 7], ids=["one piece", "tiny pieces"])
 def any_piece_size(request, monkeypatch):
-    monkeypatch.setattr(chunks, "_CHUNK_BYTES", request.param)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", request.param)
 
 
 @pytest.mark.usefixtures("any_piece_size")

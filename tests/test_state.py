@@ -18,7 +18,9 @@ from tailsafe.base import state_files
 
 STATES = Path(__file__).parent / "states"
 Sequential = ts.SequentialMedianOfMeans
-KINDS = {kind.KIND: kind for kind in (ts.MeanMonitor, ts.SegmentMonitor, Sequential)}
+KINDS = {
+    kind.KIND: kind for kind in (ts.MeanMonitor, ts.SegmentMonitor, Sequential, ts.ChangeDetector)
+}
 STREAMS = {
     "monitor": lambda: ts.MeanMonitor(outliers=1, horizon=500),
     "bounded_monitor": lambda: ts.MeanMonitor(moment=(1.5, 9)),
@@ -67,6 +69,13 @@ def test_released_watches_resume(cli, write, tmp_path, version, name, options):
     options = [*options, "--independent"]
     resumed = cli("watch", log, "x", "--state", state, *options).out.splitlines()
     assert resumed == cli("watch", log, "x", *options).out.splitlines()[-2:]
+
+
+def test_a_released_detector_opens_whole():
+    values = np.r_[VALUES, VALUES, 9 + VALUES, 9 + VALUES, VALUES]  # The sample has seen 1,300.
+    loaded = ts.ChangeDetector.load(STATES / "v2" / "changes.json").update(values[1300:])
+    assert [change.row for change in loaded.changes] == [802, 1600]
+    assert agree(loaded.result(), ts.mean(VALUES, anytime=True))
 
 
 def test_a_version_1_state_reads_the_order_of_the_rows_that_follow(rng, tmp_path):
@@ -176,7 +185,7 @@ def watch(state, fatal=None):
     return next(moments)
 
 sys.stdout = open(os.devnull, "w")
-chunks._CHUNK_BYTES, watch_loop._LOOKS_PER_SAVE = 2000, 1
+chunks.CHUNK_BYTES, watch_loop._LOOKS_PER_SAVE = 2000, 1
 os.environ["TAILSAFE_NUM_THREADS"] = "1"
 watch("uninterrupted")  # Also loads everything, so that each child starts at once.
 whole = watch("counted")

@@ -22,7 +22,7 @@ STREAMS = {
 }
 
 
-@pytest.fixture(params=STREAMS.values(), ids=STREAMS)
+@pytest.fixture(params=[*STREAMS.values(), ts.ChangeDetector], ids=[*STREAMS, "detector"])
 def new(request):
     return request.param
 
@@ -85,6 +85,7 @@ def test_updating_a_copy_leaves_the_original_alone(new, x):
     assert stream.result() == new().update(x[:500]).update(1.5).result()
 
 
+@pytest.mark.parametrize("new", STREAMS.values(), ids=STREAMS)
 def test_a_mean_that_moves_is_noticed(new, rng):
     steady = rng.normal(size=20_000)
     stream = new()

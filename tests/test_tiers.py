@@ -22,6 +22,7 @@ def frame_of(x):
     return pd.DataFrame({"x": x, "arm": row % 2, "user": row % 300, "d": 1 + row % 3, "c": x**0.5})
 
 
+STEPS = np.repeat([1, 9, 1], 1000)
 JOBS = {
     "mean": lambda x: limits(ts.mean(x)),
     "mean, float32": lambda x: limits(ts.mean(x.astype(np.float32))),
@@ -35,6 +36,9 @@ JOBS = {
     "compare, range": lambda x: comparison(ts.compare(x[:9], 2 * x[9:20], minimum=0, maximum=99)),
     "median of means": lambda x: ts.median_of_means(x.reshape(-1, 3), axis=0),
     "monitor": lambda x: limits(ts.MeanMonitor().path(x, every=500)),
+    "changes": lambda x: [
+        list(change.to_dict().values()) for change in ts.ChangeDetector().update(x * STEPS).changes
+    ],
     "sequential": lambda x: limits(ts.SequentialMedianOfMeans(sigma=9).path(x, every=500)),
     "mean_by": lambda x: ts.mean_by(frame_of(x), "x", by="arm", unit="user")[["low", "high"]],
     "compare": lambda x: comparison(ts.compare(x[:2000], 1.2 * x[2000:])),

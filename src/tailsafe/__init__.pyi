@@ -37,5 +37,7 @@ from .monitors.changes.search import Change as Change
 from .monitors.mean import MeanMonitor as MeanMonitor
 from .monitors.segments import SegmentMonitor as SegmentMonitor
 from .monitors.sequential import SequentialMedianOfMeans as SequentialMedianOfMeans
+from .monitors.subjects import Look as Look
+from .monitors.watch_files import watch as watch
 
 __version__: str

@@ -1,5 +1,6 @@
 """Replace a file in one step, so that a crash or a full disk leaves the old one whole."""
 
+import contextlib
 import glob
 import os
 import shutil
@@ -24,11 +25,22 @@ def write_atomically(path: PathLike, write: Callable[[Path], object]) -> None:
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(target)
+        _sync_folder(target.parent)
     except OSError as error:
         reason = error.strerror or str(error)
         raise OSError(error.errno, reason, os.fspath(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    """A rename outlasts a power cut only once its folder is on disk. Some systems refuse."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def remove_drafts(target: Path) -> None:

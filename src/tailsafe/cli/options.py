@@ -103,6 +103,9 @@ _PANELS = {
             "totals", Literal["keep", "drop"] | None, None, "For a last row that sums the others."
         ),
         _Shared("skip_unlabelled", bool, False, "Leave out rows that have no label or unit."),
+        _Shared(
+            "where", list[str] | None, None, "COL=VALUE: use only those rows; may be repeated."
+        ),
     ],
 }
 

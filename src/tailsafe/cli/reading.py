@@ -9,7 +9,6 @@ from typing import Any
 
 from tailsafe.base.errors import InputError
 from tailsafe.files.cells import ReadOptions
-from tailsafe.files.formats import STDIN
 from tailsafe.files.reader import Reader
 from tailsafe.kernels import jit
 
@@ -20,8 +19,8 @@ _WORTH_COMPILING = 300 * 2**20  # Bytes, which a single mean takes about 0.6 s o
 @contextlib.contextmanager
 def open_reader(paths: list[str], reading: dict[str, Any], **columns: Any) -> Iterator[Reader]:
     reader = Reader(paths, options=ReadOptions(**reading), **columns)
-    size = sum(os.path.getsize(path) for path in paths if path != STDIN)
-    if size >= _WORTH_COMPILING:
+    size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
+    if size >= _WORTH_COMPILING and not reader.follow:  # A follower may have read it already.
         jit.expect_long_job()
     if size < _LONG_READ or reader.live or not sys.stderr.isatty():
         yield reader

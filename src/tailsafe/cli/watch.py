@@ -7,11 +7,10 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from tailsafe.base.errors import InputError
 from tailsafe.cli import options
 
 # Exit statuses, clear of those that errors and signals use.
-_STATUSES = {None: 0, "above": 10, "below": 11}
+_STATUSES = {None: 0, "above": 10, "below": 11, "change": 12}
 
 
 @options.with_shared_options
@@ -26,6 +25,15 @@ def watch(
     state: Annotated[
         Path | None, Option(metavar="FILE", help="Save here, and resume from here.")
     ] = None,
+    follow: Annotated[
+        bool, Option("--follow", help="Keep reading as the file grows or is rotated.")
+    ] = False,
+    changes: Annotated[
+        bool, Option("--changes", help="Print each change, and follow the mean since the last.")
+    ] = False,
+    stop_at_change: Annotated[
+        bool, Option("--stop-at-change", help="As --changes, and stop at one with status 12.")
+    ] = False,
     every: Annotated[int, Option(metavar="N", min=1, help="Values between two looks.")] = 100,
     above: Annotated[
         float | None, Option(metavar="X", help="Stop with status 10 once the interval is above X.")
@@ -43,40 +51,44 @@ def watch(
     interval: dict[str, Any],
     reading: dict[str, Any],
 ) -> None:
-    """Follow the mean of a file or a live pipe. You may look, and stop, at any time."""
+    """Follow the mean of a file, a live log or a pipe. You may look, and stop, at any time."""
     from tailsafe.cli.interruptions import Interruptions
     from tailsafe.cli.printing import discard_output
     from tailsafe.cli.reading import open_reader, protect
     from tailsafe.cli.watch_report import WatchReport
-    from tailsafe.monitors.subjects import ArmDifferences, OneMean, Subject
+    from tailsafe.monitors.subjects import subject_for
     from tailsafe.monitors.thresholds import Thresholds
     from tailsafe.monitors.watch import Watch
 
     paths, column = options.files_and_column(inputs or ["-"])
     protect(paths, state, plot)
-    if (arm is None) != (control is None):
-        raise InputError("--arm and --control go together")
-    thresholds = Thresholds(above=above, below=below, alternative=interval["alternative"])
+    thresholds = Thresholds(
+        above=above, below=below, at_change=stop_at_change, alternative=interval["alternative"]
+    )
     interval = interval | {"independent": independent}
     report = WatchReport(json=json, plot=plot)
-    labels = [] if arm is None else [arm]
+    columns = {"numbers": [column], "labels": [] if arm is None else [arm]}
     with (
-        open_reader(paths, reading, numbers=[column], labels=labels, live=True) as reader,
+        open_reader(paths, reading, live=True, follow=follow, **columns) as reader,
         Interruptions() as interruptions,
     ):
-        subject: Subject = OneMean(interval)
-        if arm is not None and control is not None:
-            subject = ArmDifferences(interval, reader.label_columns[arm], control)
-        run = Watch(subject, reader, thresholds, every)
+        detects = changes or stop_at_change
+        subject = subject_for(reader, interval, changes=detects, arm=arm, control=control)
+        run = Watch(subject, reader, thresholds, every=every, state=state)
         try:
-            with contextlib.closing(run.looks(state, interruptions.held)) as batches_of_looks:
+            with contextlib.closing(run.looks(interruptions.held)) as batches_of_looks:
                 for looks in batches_of_looks:
-                    report.show(looks, reader.notes())
+                    report.show(looks, run.notes())
+            report.finish(run.notes())
             if run.cleared and not json:
-                threshold = above if run.cleared == "above" else below
-                print(f"Stopped: the interval is {run.cleared} {threshold}.", flush=True)
+                reasons = {
+                    "above": f"the interval is above {above}",
+                    "below": f"the interval is below {below}",
+                    "change": "the mean has changed",
+                }
+                print(f"Stopped: {reasons[run.cleared]}.", flush=True)
         except BrokenPipeError:
             discard_output()
         finally:
-            report.draw()
+            report.draw(subject.monitor)
     raise typer.Exit(_STATUSES[run.cleared])

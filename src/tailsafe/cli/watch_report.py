@@ -1,5 +1,7 @@
 """What `tailsafe watch` prints and draws."""
 
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +9,13 @@ import numpy as np
 from tailsafe.base import extras
 from tailsafe.base.notes import Note, note_lines
 from tailsafe.cli import printing
+from tailsafe.files.strays import STRAY_LINES
 from tailsafe.kernels.limits import Limits
+from tailsafe.monitors.changes.detector import ChangeDetector
 from tailsafe.monitors.subjects import Look
 from tailsafe.plots.band import MOST_POINTS, draw_band
+
+_RECOUNT_SECONDS = 60
 
 
 class WatchReport:
@@ -20,23 +26,46 @@ class WatchReport:
             extras.require("matplotlib", "plot")  # Now, and not after hours of watching.
         self._json = json
         self._plot = plot
-        self._codes_shown: set[str] = set()
+        self._shown: dict[str, Note] = {}  # By code.
+        self._next_recount = 0.0
         self._history: list[Look] = []
 
     def show(self, looks: list[Look], reader_notes: list[Note]) -> None:
+        self._recount_strays(reader_notes)
         lines = []
         for look in looks:
             self._remember(look)
             if self._json:
                 lines += _json_lines(look, reader_notes)
             else:
+                lines += [f"Change: {change}." for change in look.changes]
                 lines += [result.line(label) for label, result in look.results.items()]
-                lines += note_lines(self._unseen([*look.notes, *reader_notes]))
+                lines += note_lines(self._unseen(list(look.notes)))
+        if looks and self._json:
+            self._unseen(reader_notes)
+        elif not self._json:
+            lines += note_lines(self._unseen(reader_notes))
         if lines:
             print(*lines, sep="\n", flush=True)
 
-    def draw(self) -> None:
+    def finish(self, reader_notes: list[Note]) -> None:
+        """Notes that came after the last look have no JSON object to go in."""
+        for line in note_lines(self._unseen(reader_notes)):
+            print(line, file=sys.stderr if self._json else sys.stdout)
+
+    def _recount_strays(self, reader_notes: list[Note]) -> None:
+        """Let their note be shown again once its count has changed, but not too often."""
+        is_due = time.monotonic() > self._next_recount
+        for note in reader_notes:
+            if note.code == STRAY_LINES and is_due and self._shown.get(note.code, note) != note:
+                del self._shown[note.code]
+                self._next_recount = time.monotonic() + _RECOUNT_SECONDS
+
+    def draw(self, monitor: object) -> None:
         if not self._plot or not self._history:
+            return
+        if isinstance(monitor, ChangeDetector):
+            printing.save_plot(monitor.plot(), self._plot)
             return
         ax = None
         for label in self._history[-1].results:
@@ -48,8 +77,8 @@ class WatchReport:
 
     def _unseen(self, notes: list[Note]) -> list[Note]:
         """A note that counts something would be new at every look, so it is known by its code."""
-        unseen = [note for note in notes if note.code not in self._codes_shown]
-        self._codes_shown.update(note.code for note in unseen)
+        unseen = [note for note in notes if note.code not in self._shown]
+        self._shown.update({note.code: note for note in unseen})
         return unseen
 
     def _remember(self, look: Look) -> None:
@@ -61,7 +90,7 @@ class WatchReport:
 
 
 def _json_lines(look: Look, reader_notes: list[Note]) -> list[str]:
-    lines = []
+    lines = [printing.json_line({"event": "change"} | change.to_dict()) for change in look.changes]
     for arm, result in look.results.items():
         fields = printing.plus_notes(result, reader_notes).to_dict()
         if arm:

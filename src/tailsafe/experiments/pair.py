@@ -45,14 +45,14 @@ def pair_of(control: Arm, treatment: Arm, settings: ArmSettings, n_tests: int = 
         if free.two_sided_pvalue(assuming.lift.estimate) >= tuned.PROPORTIONAL_CHECK / n_tests:
             return assuming
         reason = "the largest values contradict that"
-    free.tail_notes = (proportional.given_up(reason),)
+    free.first_notes = (proportional.given_up(reason),)
     return free
 
 
 class Pair:
     """Two arms, with nothing assumed of how their tails move."""
 
-    tail_notes: tuple[Note, ...] = ()
+    first_notes: tuple[Note, ...] = ()
 
     def __init__(self, control: Arm, treatment: Arm, settings: ArmSettings, n_tests: int) -> None:
         self._control = control
@@ -84,7 +84,7 @@ class Pair:
     def comparison(self) -> Comparison:
         alternative = self._shared.alternative
         difference = self._effect.difference.claiming(alternative)
-        difference_notes = lift_notes = (*self.tail_notes, *self._order_notes())
+        difference_notes = lift_notes = (*self.first_notes, *self._order_notes())
         if difference.is_unbounded(alternative):
             unbounded = unbounded_note(self._effect.guarantee, self._shared)
             difference_notes = lift_notes = (unbounded, *lift_notes)
@@ -181,7 +181,7 @@ class Pair:
 class _ProportionalPair(Pair):
     """Two trimmed arms."""
 
-    tail_notes = (proportional.ASSUMPTION,)
+    first_notes = (proportional.ASSUMPTION,)
 
     @property
     def is_tested(self) -> bool:

@@ -1,12 +1,13 @@
 """What the reader hands on: some rows, with their columns converted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from tailsafe.base.types import Floats, Ints
 from tailsafe.data.arrays import as_booleans
 from tailsafe.data.frames import WAS_BOOLEAN
+from tailsafe.files.place import Origin
 
 ROW = "\0row"  # The column of row numbers, under a name that no file uses.
 
@@ -17,12 +18,25 @@ class Batch:
 
     table: pa.Table
     value_column: str
+    origin: Origin | None = None
+    is_pause: bool = False  # The writer of a log has stopped for now.
 
     def __len__(self) -> int:
         return len(self.table)
 
     def __getitem__(self, rows: slice) -> "Batch":
-        return Batch(self.table[rows], self.value_column)
+        origin = self.origin
+        if origin is not None and rows.stop is not None and rows.stop < len(self):
+            origin = origin.before(self.table[ROW][rows.stop].as_py())
+        return replace(self, table=self.table[rows], origin=origin)
+
+    def before_row(self, row: int) -> "Batch":
+        table = self.table[: int(self.row_numbers.searchsorted(row))]
+        return replace(self, table=table, origin=self.origin and self.origin.before(row))
+
+    def followed_by(self, later: "Batch") -> "Batch":
+        parts = [part for part in (self.table, later.table) if len(part)] or [self.table]
+        return replace(self, table=pa.concat_tables(parts))
 
     @property
     def values(self) -> Floats:
@@ -39,19 +53,19 @@ class Batch:
         return numbers
 
     def where(self, keep: pa.Array) -> "Batch":
-        return Batch(self.table.filter(keep), self.value_column)
+        return replace(self, table=self.table.filter(keep))
 
     def with_column(self, name: str, values: Floats) -> "Batch":
         position = self.table.column_names.index(name)
         table = self.table.set_column(position, self.table.field(position), pa.array(values))
-        return Batch(table, self.value_column)
+        return replace(self, table=table)
 
     def marked_boolean(self) -> "Batch":
         position = self.table.column_names.index(self.value_column)
         field = self.table.field(position).with_metadata(WAS_BOOLEAN)
         table = self.table.set_column(position, field, self.table[self.value_column])
-        return Batch(table, self.value_column)
+        return replace(self, table=table)
 
     def without_row(self, position: int) -> "Batch":
         table = pa.concat_tables([self.table[:position], self.table[position + 1 :]])
-        return Batch(table, self.value_column)
+        return replace(self, table=table)

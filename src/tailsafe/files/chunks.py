@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tailsafe.files.cells import LONGEST_LINE
 from tailsafe.files.errors import FileError
 
-_CHUNK_BYTES = 2**21
+CHUNK_BYTES = 2**21
 
 
 def text_chunks(stream: io.BufferedIOBase, encoding: str, *, live: bool) -> Iterator[str]:
@@ -18,7 +18,7 @@ def text_chunks(stream: io.BufferedIOBase, encoding: str, *, live: bool) -> Iter
     decoder = io.IncrementalNewlineDecoder(byte_decoder, translate=True)
     read = stream.read1 if live else stream.read
     unfinished_line = ""
-    while data := read(_CHUNK_BYTES):
+    while data := read(CHUNK_BYTES):
         text = decoder.decode(data)
         first_line_end = text.index("\n") + 1 if "\n" in text else len(text)
         if len(unfinished_line) + first_line_end > LONGEST_LINE:

@@ -17,8 +17,9 @@ import pyarrow.csv
 from tailsafe.base.threads import map_in_order
 from tailsafe.base.types import Array, Ints
 from tailsafe.files.cells import Cells, ReadOptions
-from tailsafe.files.errors import FileError, row_error
+from tailsafe.files.errors import row_error
 from tailsafe.files.layout import Layout, read_layout
+from tailsafe.files.records import UNCLOSED, ends_in_quote
 
 
 class _Fault(NamedTuple):
@@ -29,13 +30,19 @@ class _Fault(NamedTuple):
     ends_in_quote: bool = False
 
 
-class _Piece(NamedTuple):
-    """The rows of some text, numbered from 1. The cells stop short of a fault, if there is one."""
+class Piece(NamedTuple):
+    """The rows of some text, numbered from 1. Those after a `bad_quote` mean nothing."""
 
     text: str
     cells: Cells
     n_rows: int
-    fault: _Fault | None
+    faults: list[_Fault]
+    bad_quote: _Fault | None
+
+    def below(self, rows_above: int) -> Cells:
+        """The cells and their faults, numbered as in the file."""
+        faults = tuple(row_error(rows_above + fault.row, fault.problem) for fault in self.faults)
+        return replace(self.cells, rows=self.cells.rows + rows_above, faults=faults)
 
 
 class _Parsed(NamedTuple):
@@ -52,40 +59,40 @@ def read_delimited(
     layout, rest = read_layout(chunks, wanted)
     chunks = itertools.chain([rest], chunks)
     rows_above = layout.header.rows_above
-    if rows_above == 0 and options.decimal is None:
-        chunks = map(_refusing_commas, chunks)
-    parse = functools.partial(_parse_piece, layout)
+    parse = functools.partial(parse_piece, layout, options)
     # Threads read ahead, which would hold back a live stream's rows.
     pieces = map(parse, chunks) if live else map_in_order(parse, chunks)
 
     unclosed_text = ""
-    fault = None
+    bad_quote = None
     for piece in pieces:
         if unclosed_text:  # This piece began inside a quoted cell, so it was parsed wrongly.
             piece = parse(unclosed_text + piece.text)
-        fault = piece.fault
-        if fault is not None and fault.ends_in_quote:
+        bad_quote = piece.bad_quote
+        if bad_quote is not None and bad_quote.ends_in_quote:
             unclosed_text = piece.text
             continue
         unclosed_text = ""
-        yield replace(piece.cells, rows=piece.cells.rows + rows_above)
-        if fault is not None:
+        yield piece.below(rows_above)
+        if bad_quote is not None:
             break
         rows_above += piece.n_rows
-    if fault is not None:
-        raise row_error(rows_above + fault.row, fault.problem)
+    if bad_quote is not None:
+        raise row_error(rows_above + bad_quote.row, bad_quote.problem)
 
 
-def _parse_piece(layout: Layout, text: str) -> _Piece:
+def parse_piece(layout: Layout, options: ReadOptions, text: str) -> Piece:
     data = (text + "\n").encode()  # The extra blank row goes missing after an unclosed quote.
     parsed = _parse_columns(layout, data, [0, *layout.header.positions])
     n_rows = len(parsed.table) + len(parsed.ragged) - 1
-    fault = _width_fault(layout, parsed.ragged)
+    faults = _width_faults(layout, parsed.ragged)
+    bad_quote = None
     # Arrow forgives bad quoting by merging rows, so where rows span lines, ask a strict parser.
-    if '"' in text and (fault is not None or n_rows != text.count("\n")):
-        fault = _quote_fault(layout, text, last_row=fault.row if fault else None) or fault
+    if '"' in text and (faults or n_rows != text.count("\n")):
+        bad_quote = _quote_fault(layout, text)
 
-    last_good_row = n_rows if fault is None else fault.row - 1
+    last_good_row = n_rows if bad_quote is None else bad_quote.row - 1
+    faults = [fault for fault in faults if fault.row <= last_good_row]
     count = int(np.searchsorted(parsed.rows, last_good_row, side="right"))
     table = parsed.table[:count]
     cells = Cells(
@@ -94,12 +101,13 @@ def _parse_piece(layout: Layout, text: str) -> _Piece:
         delimiter=layout.delimiter,
         captions=_as_text(table["0"].combine_chunks()),
     )
-    blank = _blank_rows(layout, data, table)
-    if len(blank):
-        keep = np.ones(count, bool)
-        keep[blank] = False
-        cells = cells.where(keep)
-    return _Piece(text=text, cells=cells, n_rows=n_rows, fault=fault)
+    keep = np.ones(count, bool)
+    keep[_blank_rows(layout, data, table)] = False
+    if layout.header.rows_above == 0 and options.decimal is None and "," in text:
+        has_comma = pc.match_substring(cells.captions, ",").fill_null(False)
+        keep &= ~has_comma.to_numpy(zero_copy_only=False)
+        faults += _comma_faults(cells.where(has_comma))
+    return Piece(text, cells if keep.all() else cells.where(keep), n_rows, faults, bad_quote)
 
 
 def _parse_columns(layout: Layout, data: bytes, positions: Iterable[int]) -> _Parsed:
@@ -135,27 +143,27 @@ def _parse_columns(layout: Layout, data: bytes, positions: Iterable[int]) -> _Pa
     return _Parsed(table, rows, ragged)
 
 
-def _width_fault(layout: Layout, ragged: list[pyarrow.csv.InvalidRow]) -> _Fault | None:
-    """The first row with too few or too many fields, unless it is blank."""
-    for row in ragged:
-        if row.text.strip(f' \t"{layout.delimiter}'):
-            problem = (
-                f"has {row.actual_columns} fields where the header has {row.expected_columns}: "
-                f"{reprlib.repr(row.text)}"
-            )
-            return _Fault(row.number, problem)
-    return None
+def _width_faults(layout: Layout, ragged: list[pyarrow.csv.InvalidRow]) -> list[_Fault]:
+    """The rows with too few or too many fields, unless they are blank."""
+    return [
+        _Fault(
+            row.number,
+            f"has {row.actual_columns} fields where the header has {row.expected_columns}: "
+            f"{reprlib.repr(row.text)}",
+        )
+        for row in ragged
+        if row.text.strip(f' \t"{layout.delimiter}')
+    ]
 
 
-def _quote_fault(layout: Layout, text: str, last_row: int | None) -> _Fault | None:
+def _quote_fault(layout: Layout, text: str) -> _Fault | None:
     reader = csv.reader(io.StringIO(text), delimiter=layout.delimiter, strict=True)
     row = 1
     try:
-        for _ in itertools.islice(reader, last_row):
+        for _ in reader:
             row += 1
     except csv.Error as error:
-        ends_in_quote = "end of data" in str(error)  # `csv` has one type for all its errors.
-        return _Fault(row, "has a quote that is not closed", ends_in_quote)
+        return _Fault(row, UNCLOSED, ends_in_quote(error))
     return None
 
 
@@ -194,11 +202,9 @@ def _as_text(cells: pa.Array) -> pa.Array:
     return cells.view(pa.string())  # The bytes were encoded from text, so they need no check.
 
 
-def _refusing_commas(text: str) -> str:
-    if "," in text:
-        line = next(line for line in text.split("\n") if "," in line)
-        raise FileError(
-            f"with no header, {reprlib.repr(line)} could be one number or two columns; "
-            "add a header, or give the decimal mark with --decimal"
-        )
-    return text
+def _comma_faults(cells: Cells) -> list[_Fault]:
+    advice = "add a header, or give the decimal mark with --decimal"
+    return [
+        _Fault(row, f"is {reprlib.repr(line)}, which could be one number or two columns; {advice}")
+        for row, line in zip(cells.rows.tolist(), cells.columns[0].to_pylist(), strict=True)
+    ]

@@ -20,10 +20,27 @@ from tailsafe.files.parquet import read_parquet
 from tailsafe.files.xlsx import read_xlsx
 
 STDIN = "-"
+_KINDS = {
+    **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
+    **dict.fromkeys(("parquet", "pq"), "parquet"),
+    **dict.fromkeys(("xlsx", "xlsm"), "xlsx"),
+    **{unreadable: unreadable for unreadable in ("xls", "ods", "zip")},
+}
 
 
 def is_pipe(path: str) -> bool:
     return path == STDIN or (os.path.exists(path) and not os.path.isfile(path))
+
+
+def kind_of(path: str, options: ReadOptions) -> str:
+    suffix = os.path.splitext(path.lower().removesuffix(".gz"))[1].lstrip(".")
+    return options.format or _KINDS.get(suffix, "csv")
+
+
+def is_plain_text(path: str, options: ReadOptions) -> bool:
+    """Whether reading can begin after any line feed."""
+    is_text = kind_of(path, options) in ("csv", "jsonl") and not path.lower().endswith(".gz")
+    return is_text and b"\n".decode(options.encoding, "ignore") == "\n"
 
 
 def read_cells(
@@ -36,13 +53,11 @@ def read_cells(
 ) -> Iterator[Cells]:
     """Batches of the wanted columns. `progress` is told how many more bytes have been read."""
     from_pipe = is_pipe(path)
-    with _open(path) as file, _damage_as_file_error(options.encoding):
+    with _open(path) as file:
         stream = cast(io.BufferedIOBase, file)
-        name = path.lower()
-        if name.endswith(".gz"):
+        if path.lower().endswith(".gz"):
             stream = gzip.GzipFile(fileobj=file)
-            name = name.removesuffix(".gz")
-        kind = options.format or os.path.splitext(name)[1].lstrip(".")
+        kind = kind_of(path, options)
         bytes_reported = 0
         for cells in _by_format(kind, stream, wanted, options, live=live and from_pipe):
             yield cells
@@ -58,7 +73,7 @@ def _open(path: str) -> contextlib.AbstractContextManager[BinaryIO]:
 
 
 @contextlib.contextmanager
-def _damage_as_file_error(encoding: str) -> Iterator[None]:
+def damage_as_file_error(encoding: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
@@ -75,15 +90,15 @@ def _damage_as_file_error(encoding: str) -> Iterator[None]:
 def _by_format(
     kind: str, stream: io.BufferedIOBase, wanted: list[str], options: ReadOptions, *, live: bool
 ) -> Iterator[Cells]:
-    if kind in ("parquet", "pq", "xlsx", "xlsm") and not stream.seekable():
+    if kind in ("parquet", "xlsx") and not stream.seekable():
         raise FileError(f"{kind} cannot be read from a pipe; pass the file")
-    if kind in ("parquet", "pq"):
+    if kind == "parquet":
         return read_parquet(stream, wanted)
-    if kind in ("xlsx", "xlsm"):
+    if kind == "xlsx":
         return read_xlsx(stream, wanted, options)
     if kind in ("xls", "ods", "zip"):
         raise FileError(f".{kind} files cannot be read; save it as CSV or xlsx")
     chunks = text_chunks(stream, options.encoding, live=live)
-    if kind in ("jsonl", "ndjson", "json"):
+    if kind == "jsonl":
         return read_json_lines(chunks, wanted, options)
     return read_delimited(chunks, wanted, options, live=live)

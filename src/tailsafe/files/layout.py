@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from tailsafe.files.cells import LONGEST_LINE
 from tailsafe.files.errors import FileError
-from tailsafe.files.header import HEAD_ROWS, Header, find_header, no_header
+from tailsafe.files.header import HEAD_ROWS, Header, find_header, fold, no_header
+from tailsafe.files.numbers import BOOLEANS, MISSING
 
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"  # In a file of one column, a comma belongs to the number.
@@ -44,6 +45,15 @@ def read_layout(chunks: Iterator[str], wanted: list[str]) -> tuple[Layout, str]:
     if layout is None:
         raise no_header([row for rows in rows_by_delimiter.values() for row in rows], wanted)
     return layout, rest
+
+
+def begins_with_row(layout: Layout, text: str) -> bool:
+    """Whether text with no header goes on in the columns of an earlier file."""
+    [cells] = _take_rows(io.StringIO(text), layout.delimiter, 1)
+    if len(cells) != len(layout.header.cells):
+        return False
+    value = fold(cells[layout.header.positions[0]])
+    return value in (*MISSING, *BOOLEANS) or not value[0].isalpha()
 
 
 def _best_layout(rows_by_delimiter: dict[str, list[list[str]]], wanted: list[str]) -> Layout | None:

@@ -2,12 +2,14 @@
 
 import reprlib
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailsafe.base.types import Array, Floats, Ints
+from tailsafe.files import durations
 from tailsafe.files.errors import FileError
 
 MISSING = ("", "na", "n/a", "null", "nan", "#n/a", "<na>", "\\n")
@@ -37,12 +39,18 @@ def is_mostly_text(cells: pa.Array) -> bool:
     """Whether a column holds labels. A stray word among numbers is a fault, not a category."""
     if cells.type != pa.string():
         return False
-    present = _normalised(cells).drop_null()
     prefix = rf"[-+({_MINUS}{_CURRENCIES} ]*"
     digits = rf"\.?\d[\d.,{_GAPS}]*(e[-+]?\d+)?"
     suffix = rf"[ {_CURRENCIES})%]*"
-    n_numeric = int(_matches(present, rf"^({prefix}{digits}{suffix}|true|false)$").sum())
-    return n_numeric < len(present) / 2
+    text = _normalised(cells)
+    n_numeric = int(_matches(text, rf"^({prefix}{digits}{suffix}|true|false)$").sum())
+    return n_numeric < len(text.drop_null()) / 2
+
+
+def _is_mostly(text: pa.Array, pattern: str) -> bool:
+    """Among the cells that are neither missing nor 0."""
+    telling = text.filter(pc.not_equal(text, "0"))
+    return len(telling) > 0 and _matches(telling, pattern).mean() >= 0.5
 
 
 @dataclass(frozen=True)
@@ -66,20 +74,28 @@ class _Written:
         raise FileError(f"{place}: {cell} {problem}", row)
 
 
+@dataclass
+class Conventions:
+    """What a column's cells have shown so far. None is not yet known."""
+
+    mark: str | None = None
+    currency: str | None = None
+    kind: Literal["number", "boolean", "duration"] | None = None
+
+
 class NumberColumn:
     """Converts one column of one file, a batch at a time, and remembers its conventions."""
 
-    def __init__(self, name: str, decimal: str | None) -> None:
+    def __init__(self, name: str, decimal: str | None, known: Conventions | None = None) -> None:
         self._name = name
-        self._mark = decimal
+        self.known = known or Conventions()
+        self.known.mark = decimal or self.known.mark
         self._is_mark_given = decimal is not None
-        self._currency: str | None = None
         self._has_missing = False
-        self._is_boolean: bool | None = None  # Unknown until the first value.
 
     @property
     def is_boolean(self) -> bool:
-        return bool(self._is_boolean)
+        return self.known.kind == "boolean"
 
     def convert(self, cells: pa.Array, rows: Ints, delimiter: str = "") -> Floats:
         """The cells as floats, with NaN for the missing ones."""
@@ -87,23 +103,24 @@ class NumberColumn:
         values = None
         if cells.type != pa.string():
             values = cells.cast(pa.float64(), safe=False)
-            self._is_boolean = cells.type == pa.bool_()
-        elif not self._is_boolean:
+            self.known.kind = "boolean" if cells.type == pa.bool_() else "number"
+        elif self.known.kind in (None, "number"):
             values = self._convert_plain(cells, delimiter)
         if values is None:
             values = self._convert_formatted(written, delimiter)
         numbers: Floats = values.to_numpy(zero_copy_only=False)
         written.refuse(np.isinf(numbers), "is not a finite number")
-        if self._is_boolean is None and not np.isnan(numbers).all():
-            self._is_boolean = False
+        # Zeros alone may yet prove to be durations.
+        if self.known.kind is None and np.any(np.abs(numbers) > 0):
+            self.known.kind = "number"
         return numbers
 
     def _convert_plain(self, cells: pa.Array, delimiter: str) -> pa.Array | None:
         """The quick way, for bare numbers whose reading is certain. None for any others."""
-        has_unsettled_point = self._mark != "." and _occurs(cells, ".")
-        if has_unsettled_point and (self._mark == "," or delimiter == ";"):
+        has_unsettled_point = self.known.mark != "." and _occurs(cells, ".")
+        if has_unsettled_point and (self.known.mark == "," or delimiter == ";"):
             return None  # The point may separate thousands.
-        if self._mark == ",":
+        if self.known.mark == ",":
             cells = pc.replace_substring(cells, ",", ".")
         values = None if self._has_missing else _cast(cells)
         if values is None:
@@ -111,21 +128,35 @@ class NumberColumn:
             is_missing = pc.is_in(cells, pa.array(_COMMON_MISSING))
             values = _cast(pc.if_else(is_missing, None, cells))
         if values is not None and has_unsettled_point:
-            self._mark = "."
+            self.known.mark = "."
         return values
 
     def _convert_formatted(self, written: _Written, delimiter: str) -> pa.Array:
         text = _normalised(written.cells)
         booleans = pc.index_in(text, pa.array(BOOLEANS))  # 0, 1, or null for anything else.
         has_only_booleans = booleans.null_count == text.null_count < len(text)
-        if self._is_boolean is None and has_only_booleans:
-            self._is_boolean = True
-        if self._is_boolean:
+        if self.known.kind is None and has_only_booleans:
+            self.known.kind = "boolean"
+        if self.is_boolean:
             is_other = _flags(pc.and_not(text.is_valid(), booleans.is_valid()))
             written.refuse(is_other, "is not true or false")
             return booleans.cast(pa.float64())
 
-        text = self._without_decoration(text, written)
+        if self.known.kind is None and _is_mostly(text, durations.PATTERN):
+            self.known.kind = "duration"
+        if self.known.kind == "duration":
+            return self._milliseconds(text, written, delimiter)
+        return self._numbers(self._without_decoration(text, written), written, delimiter)
+
+    def _milliseconds(self, text: pa.Array, written: _Written, delimiter: str) -> pa.Array:
+        text = pc.if_else(pc.equal(text, "0"), "0s", text)  # Zero needs no unit.
+        amounts, factors, shifts = durations.split(text)
+        is_other = _flags(pc.and_not(text.is_valid(), amounts.is_valid()))
+        written.refuse(is_other, "is not a duration with its unit, as other cells are")
+        numbers = self._numbers(amounts, written, delimiter).to_numpy(zero_copy_only=False)
+        return pa.array(numbers * factors + shifts)
+
+    def _numbers(self, text: pa.Array, written: _Written, delimiter: str) -> pa.Array:
         mark = self._decimal_mark(text, written, delimiter)
         for separator in _OTHER_MARK[mark] + _GAPS:
             if _occurs(text, separator):
@@ -143,16 +174,16 @@ class NumberColumn:
             fits[","] &= ~has_decimal_point
 
         fits_only_one = fits["."] != fits[","]
-        if self._mark is None and fits_only_one.any():
+        if self.known.mark is None and fits_only_one.any():
             first = fits_only_one.argmax()
-            self._mark = "." if fits["."][first] else ","
-        if self._mark is None:
+            self.known.mark = "." if fits["."][first] else ","
+        if self.known.mark is None:
             written.refuse(
                 _matches(text, "[.,]"),
                 "could have a decimal mark or a thousands separator; "
                 "give the decimal mark with --decimal . or --decimal ,",
             )
-        mark = self._mark or "."
+        mark = self.known.mark or "."
         reason = "--decimal gives" if self._is_mark_given else "other cells use; see --decimal"
         problem = f"does not fit the decimal mark {mark!r} that {reason}"
         written.refuse(is_present & ~fits[mark], problem)
@@ -165,11 +196,11 @@ class NumberColumn:
         for currency in _CURRENCIES:
             if not _occurs(text, currency):
                 continue
-            if self._currency is None:
-                self._currency = currency
-            if currency != self._currency:
+            if self.known.currency is None:
+                self.known.currency = currency
+            if currency != self.known.currency:
                 has_currency = _flags(pc.match_substring(text, currency))
-                written.refuse(has_currency, f"is not in {self._currency}, as others are")
+                written.refuse(has_currency, f"is not in {self.known.currency}, as others are")
             leading = rf"^([-+(]?)[{currency}][{_GAPS}]*"
             trailing = rf"[{_GAPS}]*[{currency}](\)?)$"
             text = pc.replace_substring_regex(text, f"{leading}|{trailing}", r"\1\2")

@@ -11,14 +11,20 @@ import pyarrow as pa
 from tailsafe.base import text
 from tailsafe.base.errors import InputError
 from tailsafe.base.notes import Note
-from tailsafe.base.types import Array, Floats, Ints
+from tailsafe.base.types import Floats, Ints
 from tailsafe.files.batch import ROW, Batch
 from tailsafe.files.cells import Cells, ReadOptions
+from tailsafe.files.conversion import Roles, around_faults, until_fault
 from tailsafe.files.errors import FileError, row_error
-from tailsafe.files.formats import STDIN, is_pipe, read_cells
+from tailsafe.files.formats import STDIN, damage_as_file_error, is_pipe, kind_of, read_cells
 from tailsafe.files.header import fold
-from tailsafe.files.labels import LabelColumn, unit_ids
-from tailsafe.files.numbers import NumberColumn, is_mostly_text
+from tailsafe.files.labels import LabelColumn
+from tailsafe.files.log import Log
+from tailsafe.files.log_lines import LogLines
+from tailsafe.files.numbers import Conventions, NumberColumn
+from tailsafe.files.place import Place
+from tailsafe.files.selection import Selection
+from tailsafe.files.strays import Strays
 from tailsafe.files.totals import Totals
 from tailsafe.summaries.sources import Source, streamed
 
@@ -30,6 +36,7 @@ class Reader:
     A batch has the row numbers, then the numbers, labels, unit ids and features, in that order.
     A feature is a number or a label, whichever most of its first cells are, unless it is one of
     the `categories`. The first `n_values` of the numbers are values, which may count as 0.
+    A `live` reader passes rows on as they come. One that is to `follow` a log skips stray lines.
     """
 
     paths: Sequence[str]
@@ -42,38 +49,61 @@ class Reader:
     options: ReadOptions = field(default_factory=ReadOptions)
     progress: Callable[[int], None] = lambda _: None
     live: bool = False
+    follow: bool = False
 
     def __post_init__(self) -> None:
-        self._names = [*self.numbers, *self.labels, *self.ids, *self.features]
-        if len(set(map(fold, self._names))) < len(self._names):
-            raise InputError(f"a column is named twice among {text.listed(self._names)}")
+        names = [*self.numbers, *self.labels, *self.ids, *self.features]
+        if len(set(map(fold, names))) < len(names):
+            raise InputError(f"a column is named twice among {text.listed(names)}")
         if len({os.path.realpath(path) for path in self.paths}) < len(self.paths):
             raise InputError(f"a file is named twice among {text.listed(self.paths)}")
-        self.label_columns = {name: LabelColumn(name) for name in self.labels}
+        self.selection = Selection.of(self.options.where or ())
+        self.label_columns = {name: LabelColumn(name) for name in (*self.labels, *self.categories)}
+        undecided = set(self.features) - set(self.categories)
+        self._roles = Roles(names, self.label_columns, list(self.ids), undecided)
+        self.conventions = [Conventions() for _ in self.paths]  # Of each file's values.
+        self._numbers: list[dict[str, NumberColumn]] = []
         self._totals: list[Totals] = []
+        self._strays = Strays()
         self._n_zeroed = 0
         self._n_unlabelled = 0
         self._n_blank = 0
-        self._undecided_features = set(self.features)
         self._first_positions: list[int] = []  # Of each file, among all the rows passed on.
 
     def batches(self) -> Iterator[Batch]:
+        """Each has at least one row."""
         position = 0
-        for path in self.paths:
+        for number in range(len(self.paths)):
             self._first_positions.append(position)
-            totals = Totals(self.options.totals)
-            self._totals.append(totals)
-            batches = self._converted(path, totals)
-            if not (self.live and is_pipe(path)):
-                batches = totals.by_sum(batches)
-            try:
-                for batch in map(self._completed, batches):
-                    position += len(batch)
-                    yield batch
-            except FileError as error:
-                name = "standard input" if path == STDIN else path
-                separator = ": " if error.row is None else ", "
-                raise FileError(f"{name}{separator}{error}") from error
+            for batch in filter(len, self.batches_of(number)):
+                position += len(batch)
+                yield batch
+
+    def batches_of(self, number: int, log: Log | None = None) -> Iterator[Batch]:
+        """Those of one file, which is read from its start unless it is opened as a `log`."""
+        path = self.paths[number]
+        totals = Totals(self.options.totals)
+        self._totals.append(totals)
+        batches = self._converted(number, self._cells(path, log), totals)
+        has_known_end = log.is_read_whole if log else not (self.live and is_pipe(path))
+        try:
+            with damage_as_file_error(self.options.encoding):
+                for batch in totals.by_sum(batches) if has_known_end else batches:
+                    yield from self._completed(batch)
+                    self._strays.require_rare()
+        except FileError as error:
+            name = "standard input" if path == STDIN else path
+            separator = ": " if error.row is None else ", "
+            raise FileError(f"{name}{separator}{error}") from error
+
+    def open_log(self, number: int, place: Place) -> Log:
+        """Only the last file is followed, or may have been rotated."""
+        path = self.paths[number]
+        is_last = number == len(self.paths) - 1
+        follow = self.follow and is_last
+        is_json = kind_of(path, self.options) == "jsonl"
+        lines = LogLines(self._wanted(), self.options, is_json=is_json, follow=follow)
+        return Log(path, lines, place, follow=follow, may_rotate=is_last)
 
     def values(self) -> Iterator[Floats]:
         """The first column of numbers alone."""
@@ -123,7 +153,16 @@ class Reader:
         if self._n_unlabelled:
             rows = text.counted(self._n_unlabelled, "row")
             notes.append(Note("unlabelled-rows", f"{rows} with no label skipped."))
-        return notes
+        durations = [
+            name
+            for numbers in self._numbers
+            for name, column in numbers.items()
+            if column.known.kind == "duration"
+        ]
+        for name in dict.fromkeys(durations):
+            subject = f"Column {name!r} holds" if name else "The values are"
+            notes.append(Note("durations", f"{subject} durations, which are read in ms."))
+        return notes + self._strays.notes()
 
     def _tables(self) -> Iterator[pa.Table]:
         return (batch.table for batch in self._not_empty())
@@ -139,70 +178,83 @@ class Reader:
         if has_value:
             return
         subject = f"column {self.numbers[0]!r}" if self.numbers[0] else "the input"
+        if n_rows == 0 and self.selection.labels:
+            raise FileError(f"no row has {' and '.join(self.options.where or ())}")
         if n_rows == 0:
             raise FileError(f"{subject} has no values")
         raise FileError(f"{subject} has no values: all {n_rows:,} are missing")
 
-    def _converted(self, path: str, totals: Totals) -> Iterator[Batch]:
+    def _wanted(self) -> list[str]:
+        wanted = [*self._roles.names, *self.selection.columns]
         if self.numbers[0]:
-            wanted = self._names
-        elif len(self._names) == 1:
-            wanted = []
-        else:
+            return wanted
+        if len(wanted) > 1:
             raise FileError("name the column that holds the values")
-        numbers = {name: NumberColumn(name, self.options.decimal) for name in self._names}
-        for cells in read_cells(path, wanted, self.options, live=self.live, progress=self.progress):
-            if len(cells.rows) == 0:
-                continue
-            rows_spanned = int(cells.rows[-1] - cells.rows[0]) + 1
-            self._n_blank += rows_spanned - len(cells.rows)
-            try:
-                yield self._convert(totals.by_caption(cells), numbers)
-            except FileError as error:
-                # A pipe cannot be read again, so pass on the rows before the fault.
-                if self.live and error.row is not None:
-                    before_fault = cells.where(cells.rows < error.row)
-                    yield self._convert(totals.by_caption(before_fault), numbers)
-                raise
+        return []
 
-    def _convert(self, cells: Cells, numbers: dict[str, NumberColumn]) -> Batch:
-        arrays: dict[str, pa.Array | Array] = {ROW: cells.rows}
-        for position, (name, column) in enumerate(zip(self._names, cells.columns, strict=True)):
-            if name in self._undecided_features:
-                self._undecided_features.remove(name)
-                if name in self.categories or is_mostly_text(column):
-                    self.label_columns[name] = LabelColumn(name)
-            if name in self.label_columns:
-                self.label_columns[name].follow_order(cells.orders.get(position, ()))
-                arrays[name] = self.label_columns[name].convert(column)
-            elif name in self.ids:
-                arrays[name] = unit_ids(column)
+    def _cells(self, path: str, log: Log | None) -> Iterator[Cells]:
+        if log is not None:
+            return log.cells()
+        if self.live and not is_pipe(path) and os.path.getsize(path) == 0:
+            return iter(())  # A log that has just been rotated.
+        return read_cells(
+            path, self._wanted(), self.options, live=self.live, progress=self.progress
+        )
+
+    def _converted(self, number: int, batches: Iterator[Cells], totals: Totals) -> Iterator[Batch]:
+        decimal = self.options.decimal
+        value, *others = self._roles.names
+        numbers = {name: NumberColumn(name, decimal) for name in others}
+        numbers[value] = NumberColumn(value, decimal, self.conventions[number])
+        self._numbers.append(numbers)
+
+        def convert(cells: Cells) -> Batch:
+            return self._roles.convert(totals.by_caption(cells), numbers)
+
+        for cells in batches:
+            if len(cells.rows):
+                rows_spanned = int(cells.rows[-1] - cells.rows[0]) + 1
+                self._n_blank += max(rows_spanned - len(cells.rows) - len(cells.faults), 0)
+            chosen = self.selection.apply(cells) if cells.columns else cells
+            if self.follow:
+                batch, faults = around_faults(chosen, convert)
+                self._strays.add([*cells.faults, *faults])
+                yield batch
             else:
-                arrays[name] = numbers[name].convert(column, cells.rows, cells.delimiter)
-        batch = Batch(pa.table(arrays), value_column=self.numbers[0])
-        return batch.marked_boolean() if numbers[batch.value_column].is_boolean else batch
+                yield from until_fault(chosen, convert)
 
-    def _completed(self, batch: Batch) -> Batch:
+    def _completed(self, batch: Batch) -> Iterator[Batch]:
         """Settle the rows that lack a label or a number."""
+        faults = []
         for name in (*self.labels, *self.ids):
             if batch.table[name].null_count:
-                batch = self._without_unlabelled(batch, name)
+                faults += self._unlabelled(batch, name)
+                batch = batch.where(batch.table[name].is_valid())
+        first = None
+        if self.follow:
+            self._strays.add(faults)
+        elif faults:
+            first = min(faults, key=lambda fault: fault.row or 0)
+            batch = batch.before_row(first.row or 0)
         if self.options.missing == "zero":
             for name in self.numbers[: self.n_values]:
                 values = batch.table[name].to_numpy()
                 self._n_zeroed += int(np.isnan(values).sum())
                 batch = batch.with_column(name, np.nan_to_num(values))
-        return batch
+        yield batch
+        if first is not None:
+            raise first
 
-    def _without_unlabelled(self, batch: Batch, name: str) -> Batch:
+    def _unlabelled(self, batch: Batch, name: str) -> list[FileError]:
+        """Count the rows that have nothing in this column. Return the faults among them."""
         unlabelled = batch.where(batch.table[name].is_null())
         values = [unlabelled.table[name].to_numpy() for name in self.numbers[: self.n_values]]
-        rows_with_value = unlabelled.row_numbers[~np.isnan(values).all(axis=0)]
-        if len(rows_with_value) and not self.options.skip_unlabelled:
-            raise row_error(
-                int(rows_with_value[0]),
-                f"has a value but nothing in column {name!r}; "
-                "pass --skip-unlabelled to leave such rows out",
-            )
-        self._n_unlabelled += len(unlabelled)
-        return batch.where(batch.table[name].is_valid())
+        rows = unlabelled.row_numbers[~np.isnan(values).all(axis=0)].tolist()
+        if self.options.skip_unlabelled:
+            rows = []
+        self._n_unlabelled += len(unlabelled) - len(rows)
+        problem = (
+            f"has a value but nothing in column {name!r}; "
+            "pass --skip-unlabelled to leave such rows out"
+        )
+        return [row_error(row, problem) for row in rows]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from tailsafe.base.types import Array, Floats
 from tailsafe.files.batch import Batch
 from tailsafe.files.cells import Cells
-from tailsafe.files.errors import row_error
+from tailsafe.files.errors import FileError, row_error
 
 _TOLERANCE = 1e-4  # A total may be rounded, or may be the sum of values that were.
 _FEWEST_PARTS = 3  # A value may equal the sum of fewer by chance.
@@ -67,14 +67,18 @@ class Totals:
         """A last value that is the sum of the others."""
         tally = _Tally()
         held: list[Batch] = []  # The last batch that has a value, and a few after it.
-        for batch in batches:
-            has_value = not np.isnan(batch.values).all()
-            if has_value or len(held) > _MOST_HELD:
-                for earlier in held:
-                    tally.add(earlier.values)
-                    yield earlier
-                held = []
-            held.append(batch)
+        try:
+            for batch in batches:
+                has_value = not np.isnan(batch.values).all()
+                if has_value or len(held) > _MOST_HELD:
+                    for earlier in held:
+                        tally.add(earlier.values)
+                        yield earlier
+                    held = []
+                held.append(batch)
+        except FileError:
+            yield from held  # A watch saves the rows before a fault.
+            raise
         if held and self._policy != "keep":
             held[0] = self._without_final_sum(held[0], tally)
         yield from held

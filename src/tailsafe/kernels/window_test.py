@@ -53,7 +53,10 @@ class _Stretch(NamedTuple):
 def shift_limits(
     both: Ragged, quantile: float, rules: MeanRules, local: LocalRules
 ) -> tuple[float, float]:
-    """Limits for the mean of the second summary, the window, less that of the first."""
+    """Limits for the mean of the second summary, the window, less that of the first.
+
+    The baseline is clipped on both sides, or one wild value would hide every later change.
+    """
     length = both.order.stop_rows[1]
     baseline = _stretch(both, 0, length, rules, local)
     latest = _stretch(both, 1, length, rules, local)
@@ -61,11 +64,11 @@ def shift_limits(
     rounding = ROUNDING * abs(baseline.clipped.mean)
     down = np.hypot(
         _window_reach(latest, baseline, -1, quantile, rules, local),
-        _own_reach(baseline, 1, quantile, rules, local),
+        _reach(baseline.clipped, 1, baseline.inflation, quantile, local),
     )
     up = np.hypot(
         _window_reach(latest, baseline, 1, quantile, rules, local),
-        _own_reach(baseline, -1, quantile, rules, local),
+        _reach(baseline.clipped, -1, baseline.inflation, quantile, local),
     )
     return shift - max(down, rounding), shift + max(up, rounding)
 
@@ -133,8 +136,9 @@ def _window_reach(
     """The further of its own reach, and how far a stretch of the baseline could stray to it."""
     # Its own inflation counts too: a window that is uneven may hold a burst, which is no change.
     inflation = max(latest.inflation, baseline.inflation)
-    as_alike = _Stretch(latest.summary, latest.window, latest.clipped, inflation)
-    own = _own_reach(as_alike, side, quantile, rules, local)
+    sample = side_moments(latest.summary, latest.window, side, rules.outliers)
+    head_start = side * (sample.mean - latest.clipped.mean)
+    own = head_start + _reach(sample, side, inflation, quantile, local)
     # Lone large values show in the window's own spread. A run of them, as in a queue, does not.
     n = latest.clipped.n
     skew = -side * baseline.clipped.skew * (baseline.inflation - 1) / n
@@ -143,12 +147,10 @@ def _window_reach(
 
 
 @compiled
-def _own_reach(
-    stretch: _Stretch, side: int, quantile: float, rules: MeanRules, local: LocalRules
+def _reach(
+    sample: Moments, side: int, inflation: float, quantile: float, local: LocalRules
 ) -> float:
-    """How far one limit of its mean lies from the estimate."""
-    sample = side_moments(stretch.summary, stretch.window, side, rules.outliers)
-    n = sample.n / stretch.inflation
+    """How far one limit lies from the sample's mean."""
+    n = sample.n / inflation
     skew = weighted_skew(side * sample.skew / n, local.own_skew)
-    distance = reach(quantile, sample.std / np.sqrt(n), skew)
-    return max(distance + side * (sample.mean - stretch.clipped.mean), 0.0)
+    return reach(quantile, sample.std / np.sqrt(n), skew)

@@ -10,11 +10,12 @@ from tailsafe.kernels.limits import Limits
 STALE = Note(
     "stale",
     "The intervals so far have no point in common, so the mean has probably moved, or the rows "
-    "are sorted. The interval no longer describes the current mean; start a new monitor.",
+    "are sorted. The interval no longer describes the current mean. To follow a mean that "
+    "moves, use ChangeDetector, or watch --changes.",
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Overlap:
     """What all the intervals so far have in common. It is empty if the mean has moved."""
 

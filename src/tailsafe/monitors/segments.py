@@ -16,17 +16,18 @@ from tailsafe.base.types import Alternative, Array, Ints, Moment
 from tailsafe.data.arrays import as_vector, concatenated, for_kernel, require_no_infinity
 from tailsafe.data.blocks import BLOCK_CELLS, spans
 from tailsafe.data.labels import check_label_count, label_codes
-from tailsafe.experiments.arm_settings import ArmSettings
-from tailsafe.experiments.arms import Arms, compare_with_control
 from tailsafe.experiments.results import Experiment
 from tailsafe.intervals.estimates import as_estimates
 from tailsafe.intervals.known_range import require_in_range
 from tailsafe.intervals.readout import read_out
 from tailsafe.intervals.results import Estimate
 from tailsafe.intervals.settings import Settings
+from tailsafe.kernels.limits import Limits
+from tailsafe.monitors.arrivals import Arrivals
+from tailsafe.monitors.compare_segments import compare_segments
 from tailsafe.monitors.intake import BUFFER
 from tailsafe.monitors.mean import MeanMonitor, check_mergeable
-from tailsafe.monitors.overlap import Overlap
+from tailsafe.monitors.overlap import STALE, Overlap
 from tailsafe.monitors.saved import Saved
 from tailsafe.summaries.as_json import summaries_from_json, summaries_to_json
 from tailsafe.summaries.summary import Summaries
@@ -79,6 +80,8 @@ class SegmentMonitor(Saved):
         self._summaries = Summaries.none(self.settings.kept)
         self._pending: list[tuple[Array, Ints]] = []  # Values, and the row of each.
         self._n_pending = 0
+        self._arrivals = Arrivals(self.settings.kept)
+        self._overlaps = Limits.unbounded(0)  # What each segment's intervals have had in common.
 
     def update(self, values: Any, labels: Any) -> Self:
         """Add values, in place, with one label for all of them or a label for each.
@@ -94,9 +97,14 @@ class SegmentMonitor(Saved):
         require_no_infinity(for_kernel(numbers), "values")
         require_in_range(numbers, self.settings, "values")
         codes, distinct = _codes_of(labels, len(numbers))
+        if len(numbers) > BLOCK_CELLS:
+            self._flush()
         rows = self._register(distinct)
         if len(numbers) > BLOCK_CELLS:
-            self._summaries = self.summaries.merge(self._summarise(numbers, codes, len(rows)), rows)
+            self._summaries = self._summaries.merge(
+                self._summarise(numbers, codes, len(rows)), rows
+            )
+            self._arrivals.add(numbers, rows[codes], len(self))
             return self
         # Adding values rewrites every summary, so small updates wait until it is worth that.
         self._pending.append((numbers.copy(), rows[codes]))
@@ -110,6 +118,7 @@ class SegmentMonitor(Saved):
         check_mergeable(self, other, SegmentMonitor)
         rows = self._register(list(other))
         self._summaries = self.summaries.merge(other.summaries, rows)
+        self._arrivals.forget(len(self))
         return self
 
     def result(self) -> dict[Label, Estimate]:
@@ -119,19 +128,29 @@ class SegmentMonitor(Saved):
             ValueError: If a segment's data refute `sigma` or `moment`.
         """
         readout = read_out(self.summaries, self.settings)
-        return dict(zip(self, as_estimates(readout, self.summaries, self.settings), strict=True))
+        estimates = as_estimates(readout, self.summaries, self.settings)
+        overlaps = self._every_overlap()
+        np.maximum(overlaps.low, readout.limits.low, out=overlaps.low)
+        np.minimum(overlaps.high, readout.limits.high, out=overlaps.high)
+        for row in np.flatnonzero(overlaps.low > overlaps.high):
+            estimates[row] = dataclasses.replace(
+                estimates[row], notes=(STALE, *estimates[row].notes)
+            )
+        return dict(zip(self, estimates, strict=True))
 
     def compare(self, control: Label) -> Experiment:
         """Compare each other segment with `control`, corrected for how many there are now.
+
+        An arm that joined late is compared with the control's values from then on, if those are at
+        least half of them. One with no values yet is left out.
 
         Returns:
             An `Experiment`, as `compare_by` does.
 
         Raises:
-            ValueError: If there is no such segment or no other, or if one has no values.
+            ValueError: If there is no such segment or no other, or if either has no values.
         """
-        arms = Arms(list(self), self.summaries, control)
-        return compare_with_control(arms, ArmSettings.of(self.settings))
+        return compare_segments(list(self), self.summaries, self._arrivals, control, self.settings)
 
     def __getitem__(self, label: Label) -> MeanMonitor:
         """The segment's monitor. It is a view: updating either one updates the other."""
@@ -162,6 +181,7 @@ class SegmentMonitor(Saved):
         values = concatenated([values for values, _ in self._pending])
         rows = np.concatenate([np.empty(0, np.int32), *(rows for _, rows in self._pending)])
         self._summaries = self._summaries.extended_by_code(values, rows, len(self))
+        self._arrivals.add(values, rows, len(self))
         self._pending = []
         self._n_pending = 0
 
@@ -186,12 +206,23 @@ class SegmentMonitor(Saved):
         rows = np.arange(len(self))
         rows[row] = len(self)
         self._summaries = stacked.take(rows)
+        self._arrivals.forget(len(self))
+
+    def _every_overlap(self) -> Limits:
+        n_new = len(self) - len(self._overlaps.low)
+        if n_new:
+            self._overlaps = Limits.concatenated([self._overlaps, Limits.unbounded(n_new)])
+        return self._overlaps
 
     def to_json(self) -> Document:
+        _, lows, highs = self._every_overlap()
+        overlaps = map(Overlap, lows.tolist(), highs.tolist())
         return {
             "settings": dataclasses.asdict(self.settings),
             "labels": list(self),
             "summaries": summaries_to_json(self.summaries),
+            "arrivals": self._arrivals.to_json(),
+            "segment_overlaps": [overlap.to_json() for overlap in overlaps],
         }
 
     @classmethod
@@ -201,6 +232,10 @@ class SegmentMonitor(Saved):
         monitor._register(content["labels"])
         kept = monitor.settings.kept
         monitor._summaries = summaries_from_json(content["summaries"], kept, rows=len(monitor))
+        monitor._arrivals = Arrivals.from_json(content["arrivals"], kept, n_arms=len(monitor))
+        overlaps = np.array(content["segment_overlaps"], np.float64).reshape(len(monitor), 2)
+        _, lows, highs = monitor._every_overlap()
+        lows[:], highs[:] = overlaps.T
         return monitor
 
 
@@ -232,7 +267,6 @@ class _Segment(MeanMonitor):
         self._row = row
         self.settings = parent.settings
         self._pending = []
-        self._overlap = Overlap()
 
     def update(self, x: Any) -> Self:
         self._absorb(x)  # A view holds nothing back, as the parent would not see it.
@@ -250,3 +284,14 @@ class _Segment(MeanMonitor):
     @_summary.setter
     def _summary(self, summary: Summaries) -> None:
         self._parent._replace_row(self._row, summary)
+
+    @property
+    def _overlap(self) -> Overlap:
+        _, low, high = self._parent._every_overlap().at(self._row)
+        return Overlap(low, high)
+
+    @_overlap.setter
+    def _overlap(self, overlap: Overlap) -> None:
+        overlaps = self._parent._every_overlap()
+        overlaps.low[self._row] = overlap.low
+        overlaps.high[self._row] = overlap.high

@@ -12,9 +12,13 @@ from tailsafe.base.state_files import Document
 from tailsafe.experiments.results import Comparison
 from tailsafe.files.batch import Batch
 from tailsafe.files.labels import LabelColumn, label_key
+from tailsafe.files.reader import Reader
 from tailsafe.intervals.results import Estimate, interval_of
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels.limits import Interval, Limits
+from tailsafe.monitors.arrivals import TOO_SOON
+from tailsafe.monitors.changes.detector import ChangeDetector
+from tailsafe.monitors.changes.search import Change
 from tailsafe.monitors.mean import MeanMonitor
 from tailsafe.monitors.overlap import Overlap
 from tailsafe.monitors.segments import SegmentMonitor
@@ -27,11 +31,27 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class Look:
-    """The results after `n` values, by arm. A lone mean has the label `""`."""
+    """What `watch` has found so far.
+
+    Attributes:
+        n: How many values it has counted, in this run and in earlier ones.
+        results: Each arm's `Comparison` by label or, under the label `""`, the one `Estimate`.
+        notes: Anything that a reader should know, as sentences.
+        changes: Those found since the look before.
+    """
 
     n: int
     results: dict[str, Estimate | Comparison]
     notes: tuple[Note, ...]
+    changes: tuple[Change, ...] = ()
+
+    @property
+    def result(self) -> Estimate:
+        """The mean, if there are no arms."""
+        estimate = self.results.get("")
+        if not isinstance(estimate, Estimate):
+            raise AttributeError("an experiment has no one result; use results[arm]")
+        return estimate
 
     @property
     def intervals(self) -> dict[str, Interval]:
@@ -45,8 +65,12 @@ class Look:
 class Subject(ABC):
     """A monitor, with the way to feed it batches and to look at it."""
 
-    monitor: MeanMonitor | SegmentMonitor
-    control: str | None = None
+    monitor: MeanMonitor | ChangeDetector | SegmentMonitor
+
+    @property
+    def has_news(self) -> bool:
+        """Whether something has happened that should not wait for the next regular look."""
+        return False
 
     @property
     def counts(self) -> Counts:
@@ -89,6 +113,32 @@ class OneMean(Subject):
         return Look(result.n, {"": result}, result.notes)
 
 
+class MeanSinceChange(Subject):
+    monitor: ChangeDetector
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.monitor = ChangeDetector(**options)
+        self._n_shown = 0
+
+    @property
+    def has_news(self) -> bool:
+        return len(self.monitor.changes) > self._n_shown
+
+    def add(self, batch: Batch) -> None:
+        self.monitor.update(batch.values)
+
+    def look(self) -> Look:
+        result = self.monitor.result()
+        changes = tuple(self.monitor.changes[self._n_shown :])
+        self._n_shown += len(changes)
+        return Look(self.counts.n, {"": result}, result.notes, changes)
+
+    def restore(self, content: Document) -> Settings:
+        settings = super().restore(content)
+        self._n_shown = len(self.monitor.changes)
+        return settings
+
+
 class ArmDifferences(Subject):
     monitor: SegmentMonitor
 
@@ -106,21 +156,24 @@ class ArmDifferences(Subject):
         control = self._control_label()
         sizes = zip(self.monitor, self.monitor.summaries.n, strict=True)
         started = [label for label, n in sizes if n > 0]
-        if control is None or len(started) < max(2, len(self.monitor)):
+        if control not in started or len(started) < 2:
             note = Note(
                 "waiting",
-                f"Waiting for values in the control {self._control_as_typed!r} and in every other "
+                f"Waiting for values in the control {self._control_as_typed!r} and in another "
                 f"arm; so far: {text.listed(started)}.",
             )
             return Look(self.counts.n, {}, (note,))
+        experiment = self.monitor.compare(control)
         results: dict[str, Estimate | Comparison] = {}
-        for arm, comparison in self.monitor.compare(control).items():
+        for arm, comparison in experiment.items():
             limits = Limits.of([interval_of(comparison.difference)])
             overlap = self._overlaps.get(arm, Overlap()).narrowed(limits)
+            if any(note.code == TOO_SOON for note in comparison.notes):
+                overlap = Overlap()
             self._overlaps[arm] = overlap
             results[arm] = dataclasses.replace(comparison, notes=comparison.notes + overlap.notes)
         every_note = distinct(note for result in results.values() for note in result.notes)
-        return Look(self.counts.n, results, every_note)
+        return Look(self.counts.n, results, distinct([*every_note, *experiment.notes]))
 
     def require_values(self) -> None:
         super().require_values()
@@ -128,11 +181,12 @@ class ArmDifferences(Subject):
 
     def to_json(self) -> Document:
         overlaps = {arm: overlap.to_json() for arm, overlap in self._overlaps.items()}
-        return super().to_json() | {"overlaps": overlaps}
+        return super().to_json() | {"control": self.control, "overlaps": overlaps}
 
     def restore(self, content: Document) -> Settings:
         settings = super().restore(content)
-        saved = content.get("overlaps", {})
+        # The summaries suit any control, so one that was mistyped can be corrected.
+        saved = content["overlaps"] if content.get("control") == self.control else {}
         self._overlaps = {arm: Overlap.from_json(overlap) for arm, overlap in saved.items()}
         for label in self._labels():  # So that other spellings join the saved arms.
             self._arms.label_for(label)
@@ -144,3 +198,15 @@ class ArmDifferences(Subject):
     def _control_label(self) -> str | None:
         matches = [label for label in self._labels() if label_key(label) == self.control]
         return matches[0] if matches else None
+
+
+def subject_for(
+    reader: Reader, options: dict[str, Any], *, changes: bool, arm: str | None, control: str | None
+) -> Subject:
+    if arm is None and control is None:
+        return MeanSinceChange(options) if changes else OneMean(options)
+    if arm is None or control is None:
+        raise InputError("--arm and --control go together")
+    if changes:
+        raise InputError("--changes cannot be used with --arm; pick one arm with --where")
+    return ArmDifferences(options, reader.label_columns[arm], str(control))

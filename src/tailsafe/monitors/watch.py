@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from tailsafe.base.notes import Note
 from tailsafe.files.batch import Batch
 from tailsafe.files.reader import Reader
+from tailsafe.monitors.feed import Feed
 from tailsafe.monitors.resume import Checkpoint
 from tailsafe.monitors.subjects import Counts, Look, Subject
 from tailsafe.monitors.thresholds import Cleared, Thresholds
@@ -20,55 +22,70 @@ class Watch:
     """One run over the input. `cleared` says which threshold, if any, has ended it."""
 
     def __init__(
-        self, subject: Subject, reader: Reader, thresholds: Thresholds, every: int
+        self,
+        subject: Subject,
+        reader: Reader,
+        thresholds: Thresholds,
+        *,
+        every: int,
+        state: Path | None,
     ) -> None:
         self.cleared: Cleared | None = None
         self._subject = subject
         self._reader = reader
         self._thresholds = thresholds
         self._every = every
+        self._state = state
+        self._feed = Feed(reader, is_saved=state is not None)
         self._counts_at_last_look: Counts | None = None
 
+    def notes(self) -> list[Note]:
+        """On the reading, so far."""
+        return self._feed.notes()
+
     def looks(
-        self,
-        state: Path | None = None,
-        uninterrupted: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext,
+        self, uninterrupted: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
     ) -> Generator[list[Look], None, None]:
         """The looks of each batch, which is saved before they are given, and a last one.
 
         Counting a batch and saving it happen inside `uninterrupted()`.
         """
-        batches = self._reader.batches()
         with contextlib.ExitStack() as cleanup:
             checkpoint = None
-            if state is not None:
+            if self._state is not None:
                 from tailsafe.base.state_lock import exclusive
 
-                cleanup.enter_context(exclusive(state))
-                checkpoint = Checkpoint(state, self._subject, self._reader)
-                batches = checkpoint.resume(batches)
-            if self._subject.counts.n > 0 and self._thresholds.cleared_by(self._subject.look()):
-                batches = iter(())
-            for batch in self._in_pieces(batches):
+                cleanup.enter_context(exclusive(self._state))
+                checkpoint = Checkpoint(self._state, self._subject, self._reader, self._feed)
+                checkpoint.resume()
+            has_cleared = self._subject.counts.n > 0 and self._thresholds.cleared_by(
+                self._subject.look()
+            )
+            batches = cleanup.enter_context(contextlib.closing(self._in_pieces()))
+            for batch in () if has_cleared else batches:
                 with uninterrupted():
                     looks, counted = self._count(batch)
-                    if checkpoint is not None:
-                        checkpoint.save_after(counted)
+                    if checkpoint is not None and not batch.is_pause:
+                        self._feed.advance(counted)
+                        checkpoint.save()
                 yield looks
                 if self.cleared:
                     break
-            self._subject.require_values()
-            if self._counts_at_last_look != self._subject.counts:
-                yield [self._look()]
+            if self._state is None or self._subject.counts.n > 0:  # A new log may yet be empty.
+                self._subject.require_values()
+            yield self._look_if_new()
 
-    def _in_pieces(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+    def _in_pieces(self) -> Generator[Batch, None, None]:
         size = _LOOKS_PER_SAVE * self._every
+        batches: Iterator[Batch] = self._feed.batches()
         for batch in batches:
-            for start in range(0, len(batch), size):
+            for start in range(0, max(len(batch), 1), size):
                 yield batch[start : start + size]
 
     def _count(self, batch: Batch) -> tuple[list[Look], Batch]:
         """Add the batch, up to a look that clears a threshold. Return the looks and those rows."""
+        if batch.is_pause:
+            return self._look_if_new(), batch
         until_look = self._every - self._subject.counts.n % self._every
         ends_of_values = np.flatnonzero(~np.isnan(batch.values)) + 1
         looks = []
@@ -80,7 +97,12 @@ class Watch:
             if self.cleared:
                 return looks, batch[:done]
         self._subject.add(batch[done:])
+        if self._subject.has_news:
+            looks.append(self._look())
         return looks, batch
+
+    def _look_if_new(self) -> list[Look]:
+        return [] if self._counts_at_last_look == self._subject.counts else [self._look()]
 
     def _look(self) -> Look:
         look = self._subject.look()

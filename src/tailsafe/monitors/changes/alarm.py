@@ -46,8 +46,8 @@ class Alarm:
     @functools.cached_property
     def bars(self) -> Floats:
         """For each level, how many standard errors make a window worth testing."""
-        quantiles = [student(_LARGE_N, delta / 2)[0] for delta in self._deltas]
-        return tuned.CHANGE_SCREEN * np.array(quantiles)
+        quantiles = [student(_LARGE_N, delta / 2) for delta in self._deltas]
+        return np.concatenate(quantiles) * tuned.CHANGE_SCREEN
 
     def reference(self, earlier: Summaries) -> Reference:
         settings = self._settings

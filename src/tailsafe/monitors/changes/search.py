@@ -48,7 +48,7 @@ class Change(Result):
         before, after = (text.number(mean, gap) for mean in (self.before, self.after))
         verb = "rose" if self.after > self.before else "fell"
         return (
-            f"The mean {verb} from {before} to {after} at row {self.row:,} "
+            f"the mean {verb} from {before} to {after} at row {self.row:,} "
             f"(found at row {self.detected_at:,})"
         )
 
@@ -111,7 +111,7 @@ class Search:
             latest = values[:taken][-_RECENT_ROWS:]
             self._recent = np.concatenate([self._recent, latest])[-_RECENT_ROWS:]
             values = values[taken:]
-            has_changed = any(self._test(level) for level in np.flatnonzero(suspects))
+            has_changed = any(self._test(level) for level in np.flatnonzero(suspects).tolist())
             if has_changed or self._pieces.stop == renewal:
                 self._reference = self._alarm.reference(self.older_half)
 

@@ -1,0 +1,80 @@
+"""From one file's cells to batches of numbers and labels."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from tailsafe.base.types import Array
+from tailsafe.files.batch import ROW, Batch
+from tailsafe.files.cells import Cells
+from tailsafe.files.errors import FileError
+from tailsafe.files.labels import LabelColumn, unit_ids
+from tailsafe.files.numbers import NumberColumn, is_mostly_text
+
+
+@dataclass
+class Roles:
+    """What the named columns hold, in every file. The first holds the values.
+
+    One that is `undecided` holds numbers or labels, whichever most of its first cells are.
+    """
+
+    names: list[str]
+    labels: dict[str, LabelColumn]
+    ids: list[str] = field(default_factory=list)
+    undecided: set[str] = field(default_factory=set)
+
+    def convert(self, cells: Cells, numbers: dict[str, NumberColumn]) -> Batch:
+        """`numbers` has a converter for each column, which knows this file's conventions."""
+        arrays: dict[str, pa.Array | Array] = {ROW: cells.rows}
+        columns = cells.columns or [pa.array([], pa.string())] * len(self.names)
+        for position, (name, column) in enumerate(zip(self.names, columns, strict=True)):
+            if name in self.undecided and len(column):
+                self.undecided.remove(name)
+                if is_mostly_text(column):
+                    self.labels[name] = LabelColumn(name)
+            if name in self.labels:
+                self.labels[name].follow_order(cells.orders.get(position, ()))
+                arrays[name] = self.labels[name].convert(column)
+            elif name in self.ids:
+                arrays[name] = unit_ids(column)
+            else:
+                arrays[name] = numbers[name].convert(column, cells.rows, cells.delimiter)
+        batch = Batch(pa.table(arrays), self.names[0], cells.origin, cells.is_pause)
+        return batch.marked_boolean() if numbers[batch.value_column].is_boolean else batch
+
+
+def until_fault(cells: Cells, convert: Callable[[Cells], Batch]) -> Iterator[Batch]:
+    """The batch or, if a row is at fault, the rows before the first such and then its error."""
+    fault = min(cells.faults, key=lambda error: error.row or 0, default=None)
+    while True:
+        if fault is not None:
+            cells = cells.before_row(fault.row or 0)
+        try:
+            batch = convert(cells)
+        except FileError as error:
+            if error.row is None:
+                raise
+            fault = error
+        else:
+            break
+    yield batch
+    if fault is not None:
+        raise fault
+
+
+def around_faults(cells: Cells, convert: Callable[[Cells], Batch]) -> tuple[Batch, list[FileError]]:
+    """The rows that can be converted, and the faults of the others, which are found by halving."""
+    try:
+        return convert(cells), []
+    except FileError as error:
+        if error.row is None:
+            raise
+        if len(cells.rows) == 1:
+            return convert(cells.before_row(error.row)), [error]
+    is_early = np.arange(len(cells.rows)) < len(cells.rows) // 2
+    first, first_faults = around_faults(cells.where(is_early), convert)
+    second, second_faults = around_faults(cells.where(~is_early), convert)
+    return first.followed_by(second), first_faults + second_faults
