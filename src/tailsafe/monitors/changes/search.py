@@ -15,7 +15,6 @@ from tailsafe.intervals.settings import Settings
 from tailsafe.kernels import changes as loops
 from tailsafe.kernels.changes import LEVELS, STEP, WINDOW_BLOCKS, Reference, Screen
 from tailsafe.kernels.jit import read_only
-from tailsafe.kernels.sums import no_sums
 from tailsafe.monitors.changes.alarm import Alarm
 from tailsafe.monitors.changes.location import locate
 from tailsafe.monitors.changes.pieces import Pieces, edges_between
@@ -23,7 +22,8 @@ from tailsafe.summaries.as_json import summaries_from_json, summaries_to_json
 from tailsafe.summaries.summary import Summaries
 
 _RECENT_ROWS = 1024  # Kept as they came, so that a sharp change is placed at its very row.
-_FIRST_REFERENCE = 2 * WINDOW_BLOCKS * STEP  # Rows. It is renewed whenever they have doubled.
+_FIRST_REFERENCE = 2 * WINDOW_BLOCKS * STEP  # Rows.
+_GROWTH = 4  # The reference is renewed whenever the rows have grown by this factor.
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +64,7 @@ class Search:
         self._recent = np.empty(0)  # The last rows of the pieces.
         self._waiting = np.empty(0)
         self._reference = Reference(0.0, 0.0, 1.0)
-        self._screen = Screen(np.tile(no_sums(), (LEVELS, WINDOW_BLOCKS, 1)), np.zeros(LEVELS))
+        self._screen = Screen(np.zeros((LEVELS, WINDOW_BLOCKS, 3)), np.zeros(LEVELS))
 
     @property
     def since_change(self) -> Summaries:
@@ -113,13 +113,15 @@ class Search:
             values = values[taken:]
             has_changed = any(self._test(level) for level in np.flatnonzero(suspects).tolist())
             if has_changed or self._pieces.stop == renewal:
-                self._reference = self._alarm.reference(self.older_half)
+                reference = self._alarm.reference(self.older_half)
+                self._screen = loops.restated(self._screen, self._reference, reference)
+                self._reference = reference
 
     def _next_renewal(self) -> int:
         origin = self._pieces.start - self._pieces.start % STEP
         length = _FIRST_REFERENCE
         while origin + length <= self._pieces.stop:
-            length *= 2
+            length *= _GROWTH
         return origin + length
 
     def _test(self, level: int) -> bool:
