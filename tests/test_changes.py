@@ -68,10 +68,11 @@ def test_a_change_from_nothing_or_to_nothing_is_found(rng):
 def test_garbage_and_short_bursts_are_no_changes_and_hide_none(rng):
     values = rng.lognormal(0, 0.5, 30_000)
     values[[10, 9000]] = 1e12
-    values[12_000:12_040] *= 10
     values[20_000:] *= 2
+    values[25_000:25_040] *= 10
     [change] = changes_in(values)
     assert change.row == pytest.approx(20_000, abs=30)
+    assert change.detected_at < 20_600
 
 
 @settings(max_examples=15)

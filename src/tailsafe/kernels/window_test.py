@@ -41,12 +41,16 @@ class LocalRules(NamedTuple):
 
 
 class _Stretch(NamedTuple):
-    """Some rows, their clipped moments, and how many of them are worth an independent one."""
+    """Some rows, their clipped moments, and how many of them are worth an independent one.
+
+    `run_skew` is what their likeness adds to the skew of a sum.
+    """
 
     summary: Summary
     window: Window
     clipped: Moments
     inflation: float
+    run_skew: float
 
 
 @kernel(lambda *_: 4000)
@@ -91,25 +95,29 @@ def _stretch(
     edges = order_window(summary, window, rules.outliers)
     clipped = clipped_moments(summary.extremes, summary.bulk, *edges)
     inflation = 1.0
+    run_skew = 0.0
     if rules.reads_order:
         blocks = blocks_at(summaries.order, i)
         fine = standard_batches(blocks, summary, edges, clipped, new_batches())
         if vary_too_much(fine, rules.order):
-            inflation = _local_inflation(fine, clipped.n * length / blocks.stop_row, local)
-    return _Stretch(summary, window, clipped, inflation)
+            inflation, batches = _local_inflation(fine, clipped.n * length / blocks.stop_row, local)
+            skew_of_sums = clipped.std * (batches.sums**3).sum() / (batches.sums**2).sum()
+            run_skew = skew_of_sums - clipped.skew
+    return _Stretch(summary, window, clipped, inflation, run_skew)
 
 
 @compiled
-def _local_inflation(batches: Batches, longest: float, local: LocalRules) -> float:
+def _local_inflation(batches: Batches, longest: float, local: LocalRules) -> tuple[float, Batches]:
     """The largest Allan variance of batches up to this size, over that of independent rows.
 
-    It comes from the differences between neighbours, so a slow drift does not hide a change.
+    It comes from the differences between neighbours, so a slow drift does not hide a change. The
+    longest batches are returned too.
     """
     largest = 1.0
     while True:
         largest = max(largest, _allan_bound(batches, local.caution))
         if len(batches.counts) < 2 * local.fewest_batches or 2 * batches.counts.mean() > longest:
-            return largest
+            return largest, batches
         batches = pooled_batches(batches, 2)
 
 
@@ -141,7 +149,7 @@ def _window_reach(
     own = head_start + _reach(sample, side, inflation, quantile, local)
     # Lone large values show in the window's own spread. A run of them, as in a queue, does not.
     n = latest.clipped.n
-    skew = -side * baseline.clipped.skew * (baseline.inflation - 1) / n
+    skew = -side * baseline.run_skew / n
     error = baseline.clipped.std * np.sqrt(baseline.inflation / n)
     return max(own, reach(quantile, error, local.run_skew * max(skew, 0.0)))
 
