@@ -14,6 +14,11 @@ from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Array
 
+IN_ENGINE = (
+    "is lazy. Only mean_by, compare_by, scorecard and plan run in its engine, given the frame and "
+    "a column's name; for anything else, collect it first"
+)
+_ENGINES = ("duckdb", "_duckdb", "ibis", "pyspark")
 _NUMERIC_KINDS = "fiub"  # Floats, signed and unsigned integers, and booleans.
 _TIME_KINDS = "mM"
 _KERNEL_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
@@ -29,7 +34,7 @@ def as_numbers(data: Any, name: str) -> Array:
     if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray):
         values = as_numbers(data.filled(0), name)
         return with_gaps(values, np.ma.getmaskarray(data))
-    refuse_dask(data, name)
+    refuse_lazy(data, name)
     if type(data).__module__.startswith("pyarrow") and hasattr(data, "cast"):
         return _from_arrow(data, name)
     if isinstance(data, str | bytes | Mapping | set):
@@ -161,7 +166,15 @@ def _refuse_first(array: Array, is_bad: Array, name: str, start: int | None) -> 
     raise InputError(f"{name} holds {problem} at index {', '.join(map(str, index))}")
 
 
-def refuse_dask(data: object, name: str) -> None:
+def is_in_engine(data: object) -> bool:
+    """Whether it is a query or a part of one, which would load its rows if asked for an array."""
+    library = type(data).__module__.partition(".")[0]
+    return library in _ENGINES or type(data).__name__ == "LazyFrame"
+
+
+def refuse_lazy(data: object, name: str) -> None:
+    if is_in_engine(data):
+        raise TypeError(f"{name} {IN_ENGINE}")
     if is_dask(data):
         raise TypeError(
             f"{name} is a Dask collection, which cannot be used here without loading it"

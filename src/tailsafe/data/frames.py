@@ -1,4 +1,4 @@
-"""Columns of pandas, Polars, Arrow or Dask frames, to and from Arrow tables."""
+"""Columns of frames in memory, on Dask or in an engine, to and from Arrow tables."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,14 @@ import pyarrow.compute as pc
 from tailsafe.base import text
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
-from tailsafe.data.arrays import as_booleans, as_vector, is_dask, require_no_infinity
+from tailsafe.data.arrays import (
+    IN_ENGINE,
+    as_booleans,
+    as_vector,
+    is_dask,
+    is_in_engine,
+    require_no_infinity,
+)
 from tailsafe.data.labels import few_texts
 
 if TYPE_CHECKING:
@@ -25,8 +32,26 @@ def is_dask_frame(frame: object) -> bool:
     return is_dask(frame) and hasattr(frame, "columns")
 
 
+def in_engine(frame: Any) -> "nw.LazyFrame[Any] | None":
+    """The frame, if its rows are in an engine that takes queries."""
+    import narwhals as nw
+
+    if not is_in_engine(frame):
+        return None
+    wrapped = nw.from_native(frame, pass_through=True)
+    return wrapped if isinstance(wrapped, nw.LazyFrame) else None
+
+
+def _described(frame: Any) -> "nw.DataFrame[Any] | nw.LazyFrame[Any]":
+    """Something with the frame's columns and types, which has cost no reading of rows."""
+    if is_dask_frame(frame):
+        return _wrap(frame._meta_nonempty)
+    lazy = in_engine(frame)
+    return _wrap(frame) if lazy is None else lazy
+
+
 def require_columns(frame: Any, names: Sequence[str]) -> None:
-    columns = list(frame.columns) if is_dask_frame(frame) else _wrap(frame).columns
+    columns = _described(frame).columns
     absent = [name for name in names if name not in columns]
     if absent:
         raise InputError(
@@ -37,7 +62,7 @@ def require_columns(frame: Any, names: Sequence[str]) -> None:
 def require_readable(frame: Any, names: Sequence[str]) -> None:
     """The columns are there, and none of them mixes types."""
     require_columns(frame, names)
-    if not is_dask(frame):
+    if not (is_dask(frame) or is_in_engine(frame)):
         import narwhals as nw
 
         schema = _wrap(frame).schema
@@ -51,7 +76,7 @@ def label_columns(frame: Any, names: Sequence[str]) -> list[str]:
     require_columns(frame, names)
     if not names:
         return []
-    schema = _wrap(frame._meta_nonempty if is_dask_frame(frame) else frame).schema
+    schema = _described(frame).collect_schema()
     return [name for name in names if schema[name] in (nw.String, nw.Categorical, nw.Enum)]
 
 
@@ -60,7 +85,7 @@ def _wrap(frame: Any) -> "nw.DataFrame[Any]":
 
     wrapped = None if is_dask(frame) else nw.from_native(frame, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):
-        raise TypeError("frame is lazy, and only Dask's can be read in parts; collect it first")
+        raise TypeError(f"frame {IN_ENGINE}")
     if not isinstance(wrapped, nw.DataFrame):
         raise TypeError(
             f"frame must be a pandas, Polars, Arrow or Dask frame, got {type(frame).__name__}"
@@ -120,12 +145,19 @@ def _sortable(column: pa.Array) -> pa.Array:
 
 
 def like(frame: Any, table: pa.Table, keys: Sequence[Any]) -> Any:
-    """The table as a frame of the library that `frame` is from. Dask gives pandas.
+    """The table as a frame of the library that `frame` is from. A lazy one of Polars gives
+    Polars, and any other pandas.
 
     The columns that are named in `keys` get back the types that they have in `frame`.
     """
     import narwhals as nw
 
+    lazy = in_engine(frame)
+    if lazy is not None and lazy.implementation.is_polars():
+        result = like(frame.clear().collect(), table, keys)
+        return result.sort(keys, nulls_last=True) if keys else result
+    if lazy is not None:
+        return table.to_pandas(integer_object_nulls=True)
     if is_dask(frame) or _wrap(frame).implementation.is_pandas():
         result = table.drop_columns([str(key) for key in keys]).to_pandas()
         for position, key in enumerate(keys):

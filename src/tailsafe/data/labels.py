@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Array
-from tailsafe.data.arrays import refuse_dask
+from tailsafe.data.arrays import refuse_lazy
 from tailsafe.kernels.codes import number_in_order, number_pairs
 from tailsafe.kernels.jit import read_only
 
@@ -113,7 +113,7 @@ def few_texts(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 def label_codes(labels: Any, name: str) -> tuple[Array, list[Any]]:
     """As `factorize`, for one array-like of labels."""
-    refuse_dask(labels, name)
+    refuse_lazy(labels, name)
     try:
         if hasattr(labels, "__arrow_c_stream__"):
             column = pa.chunked_array(labels)

@@ -9,13 +9,13 @@ from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_serie
 
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Ints
-from tailsafe.data.arrays import refuse_dask
+from tailsafe.data.arrays import refuse_lazy
 
 
 def row_count(parts: tuple[Any, ...], name: str) -> int:
     """The number of rows, which all the parts must share."""
     for part in parts:
-        refuse_dask(part, name)
+        refuse_lazy(part, name)
         if isinstance(part, str | Mapping) or not hasattr(part, "__len__"):
             raise TypeError(
                 f"{name} must be arrays, lists or frames in memory, got {type(part).__name__}"

@@ -73,7 +73,9 @@ def summarise_metrics(
             outcomes[name] = error
     if not wanted:
         return outcomes
-    backend = backend_for(frame, [columns for _, columns in wanted], arm=design.arm)
+    needs_order = design.settings.shared.independent is False
+    every = [columns for _, columns in wanted]
+    backend = backend_for(frame, every, arm=design.arm, needs_order=needs_order)
     jobs = [summarise_arms(columns, settings[name]) for name, columns in wanted]
     for (name, _), found in zip(wanted, run_together(jobs, backend), strict=True):
         earlier = outcomes.get(name)

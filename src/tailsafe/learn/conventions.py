@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
-from tailsafe.data.arrays import is_dask, refuse_dask
+from tailsafe.data.arrays import is_dask, refuse_lazy
 from tailsafe.models.grouping import Grouping, Method
 from tailsafe.summaries.design import Discounted, Rows, in_memory
 from tailsafe.summaries.sources import Source
@@ -37,7 +37,7 @@ def grouping_of(estimator: BaseEstimator, method: Method | None = None) -> Group
 def validate(estimator: BaseEstimator, *data: Any, **options: Any) -> Any:
     """scikit-learn's `validate_data`, which alone would load a Dask collection without a word."""
     for name, part in zip(("X", "y"), data, strict=False):
-        refuse_dask(part, name)
+        refuse_lazy(part, name)
     return validate_data(estimator, *data, accept_sparse="csr", **options)
 
 
@@ -104,7 +104,7 @@ def record_targets(
 def checked_weights(sample_weight: Any, n: int) -> Floats | None:
     if sample_weight is None:
         return None
-    refuse_dask(sample_weight, "sample_weight")
+    refuse_lazy(sample_weight, "sample_weight")
     if np.isscalar(sample_weight):
         sample_weight = np.full(n, sample_weight)
     weights: Floats = check_array(

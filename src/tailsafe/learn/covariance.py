@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 
 from tailsafe.base import checks
 from tailsafe.base.types import Floats, Seed
-from tailsafe.data.arrays import is_dask, refuse_dask
+from tailsafe.data.arrays import is_dask, refuse_lazy
 from tailsafe.learn import conventions
 from tailsafe.models.covariance import fit_covariance, soft_threshold
 from tailsafe.models.grouping import Method
@@ -114,7 +114,7 @@ class Covariance(EmpiricalCovariance):  # type: ignore[misc]
             ValueError: If `X_test` has other columns than in `fit`, or a value is not finite.
             TypeError: If `X_test` is a Dask collection.
         """
-        refuse_dask(X_test, "X_test")
+        refuse_lazy(X_test, "X_test")
         return float(super().score(X_test))
 
     def mahalanobis(self, X: Any) -> Floats:
@@ -127,7 +127,7 @@ class Covariance(EmpiricalCovariance):  # type: ignore[misc]
             ValueError: If `X` has other columns than in `fit`, or a value that is not finite.
             TypeError: If `X` is a Dask collection.
         """
-        refuse_dask(X, "X")
+        refuse_lazy(X, "X")
         distances: Floats = super().mahalanobis(X)
         return distances
 

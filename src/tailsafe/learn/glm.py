@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 
 from tailsafe.base import checks
 from tailsafe.base.errors import InputError
-from tailsafe.data.arrays import is_dask, refuse_dask
+from tailsafe.data.arrays import is_dask, refuse_lazy
 from tailsafe.learn import conventions
 from tailsafe.learn.glm_base import Glm
 from tailsafe.models import families
@@ -64,7 +64,7 @@ class _PowerRegressor(RegressorMixin, Glm):  # type: ignore[misc]
         if is_dask(X):
             rows = conventions.dask_rows(self, X, y, sample_weight, offset)
         else:
-            refuse_dask(offset, "offset")
+            refuse_lazy(offset, "offset")
             X, y = conventions.validate(self, X, y, y_numeric=True, ensure_all_finite=False)
             rows = Rows.of(X, y, conventions.checked_weights(sample_weight, len(y)), offset)
         fit = self._refit(rows, model)
@@ -87,7 +87,7 @@ class _PowerRegressor(RegressorMixin, Glm):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """Return the share of the deviance that the model explains, as scikit-learn does."""
-        refuse_dask(X, "X")
+        refuse_lazy(X, "X")
         predictions = self.predict(X, offset)
         return float(
             d2_tweedie_score(y, predictions, sample_weight=sample_weight, power=self.power)

@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from tailsafe.base import checks, text
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Array, Floats
-from tailsafe.data.arrays import is_dask, refuse_dask
+from tailsafe.data.arrays import is_dask, refuse_lazy
 from tailsafe.learn import conventions
 from tailsafe.learn.glm_base import Glm
 from tailsafe.models.families import Logistic
@@ -111,7 +111,7 @@ class LogisticRegression(ClassifierMixin, Glm):  # type: ignore[misc]
             encode = functools.partial(_encoded, self._weighted_classes(found))
             rows = parts.map(lambda part: encode(*part))
         else:
-            refuse_dask(offset, "offset")
+            refuse_lazy(offset, "offset")
             X, y = conventions.validate(self, X, y, ensure_all_finite=False)
             weights = conventions.checked_weights(sample_weight, len(y))
             rows = _encoded(self._weighted_classes(_Classes.of(y, weights)), X, y, weights, offset)

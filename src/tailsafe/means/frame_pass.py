@@ -79,15 +79,16 @@ def deriving_option(columns: Columns) -> str:
 
 def backend_of(frame: Any, columns: Columns, settings: Settings, arm: str | None = None) -> Backend:
     """`frame` may also be a source of tables. The settings are those from `settings_for`."""
+    needs_order = settings.independent is False
     if columns.unit is None:
-        return backend_for(frame, [columns])
-    if not settings.independent and is_dask(frame):
+        return backend_for(frame, [columns], needs_order=needs_order)
+    if needs_order and is_dask(frame):
         raise InputError("independent=False cannot be used with unit on Dask, which shuffles them")
     check_rows = None
     if settings.has_range and columns.per == "row":
         name = f"column {columns.value!r}"
         check_rows = functools.partial(require_in_range, settings=settings, name=name)
-    return backend_for(frame, [columns], arm=arm, check_rows=check_rows)
+    return backend_for(frame, [columns], arm=arm, check_rows=check_rows, needs_order=needs_order)
 
 
 def summarise_metric(

@@ -12,7 +12,7 @@ from tailsafe.base import checks, text
 from tailsafe.base.errors import InputError
 from tailsafe.base.results import Result
 from tailsafe.base.types import Floats
-from tailsafe.data.arrays import refuse_dask
+from tailsafe.data.arrays import refuse_lazy
 from tailsafe.medians.distances import Distance, Oracle, distance_rows, oracle_rows
 from tailsafe.medians.rules import RULES, Rule, choose
 
@@ -111,7 +111,7 @@ def _check_options_for_oracles(metric: Distance, rule: Rule) -> None:
 
 def _sequence(items: Any, name: str) -> Any:
     """The points as an array or a list."""
-    refuse_dask(items, name)
+    refuse_lazy(items, name)
     is_array_like = hasattr(items, "__array__")
     is_collection = is_array_like or isinstance(items, Iterable)
     if not is_collection or isinstance(items, str | Mapping):

@@ -10,7 +10,7 @@ from tailsafe.base import text
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Bools, Floats, Ints
 from tailsafe.data import frames
-from tailsafe.data.arrays import as_finite, as_vector, refuse_dask
+from tailsafe.data.arrays import as_finite, as_vector, refuse_lazy
 from tailsafe.models.formula import INTERCEPT, Formula, formula_errors
 from tailsafe.models.table_regression import require_few_levels
 from tailsafe.summaries.design import Rows
@@ -112,7 +112,7 @@ def formula_rows(
 def _as_pandas(frame: Any, wanted: list[str | None]) -> Any:
     """A frame of our own, with the wanted columns."""
     names = list(dict.fromkeys(name for name in wanted if name is not None))
-    refuse_dask(frame, "frame")
+    refuse_lazy(frame, "frame")
     frames.require_columns(frame, names)
     if isinstance(frame, pandas.DataFrame):
         return frame[names].reset_index(drop=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
 from tailsafe.data import frames
 from tailsafe.data.blocks import spans
@@ -24,6 +25,7 @@ def backend_for(
     *,
     arm: str | None = None,
     check_rows: Callable[[Floats], None] | None = None,
+    needs_order: bool = False,
 ) -> Backend:
     """`frame` may also be a source of tables. The metrics have the same unit and weights.
 
@@ -32,6 +34,14 @@ def backend_for(
     """
     first = metrics[0]
     names = list(dict.fromkeys(name for metric in metrics for name in metric.names))
+    lazy = None if isinstance(frame, Source) else frames.in_engine(frame)
+    if lazy is not None:
+        from tailsafe.summaries.engines.backend import EngineBackend
+
+        if needs_order:
+            raise InputError("independent=False needs the rows' order, and a lazy frame has none")
+        frames.require_columns(frame, names)
+        return EngineBackend(lazy, metrics, arm, check_rows)
     keys = [name for metric in metrics for name in metric.cells]
     tables = _table_source(frame, names, keys, first.unit).map(first.counted)
     if check_rows is not None:

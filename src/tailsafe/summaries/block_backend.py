@@ -11,7 +11,7 @@ from tailsafe.base.errors import InputError
 from tailsafe.base.types import Array, Floats
 from tailsafe.kernels import covariates, histogram, ratios
 from tailsafe.kernels.jit import read_only
-from tailsafe.summaries.observations import ONE_SEGMENT, Columns, Observations
+from tailsafe.summaries.observations import Columns, Observations
 from tailsafe.summaries.passes import Failure
 from tailsafe.summaries.requests import (
     CrossProducts,
@@ -26,11 +26,11 @@ from tailsafe.summaries.segments import (
     Totals,
     added,
     joined,
+    no_segments,
     rows_in,
     segments_of_cells,
 )
 from tailsafe.summaries.sources import Source
-from tailsafe.summaries.summary import Summaries
 
 Block: TypeAlias = Callable[[Columns], Observations]  # Some rows, seen as any one metric.
 Answers: TypeAlias = list[Segments | Failure]
@@ -54,8 +54,7 @@ class BlockBackend(NamedTuple):
 
 
 def _no_segments(request: Request) -> Segments:
-    kept = request.kept if isinstance(request, Survey | Summarise) else 0
-    return Segments(ONE_SEGMENT[:0], Summaries.none(kept), {})
+    return no_segments(request.kept if isinstance(request, Survey | Summarise) else 0)
 
 
 def _merged(earlier: Answers, later: Answers) -> Answers:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from tailsafe.base.types import Array, Floats
 from tailsafe.data.labels import check_label_count, factorize
+from tailsafe.summaries.observations import ONE_SEGMENT
 from tailsafe.summaries.summary import Summaries
 
 Totals: TypeAlias = dict[str, Floats]  # The first axis of each runs over the segments.
@@ -47,6 +48,17 @@ def added(earlier: Totals, later: Totals, rows: Array, n_rows: int) -> Totals:
         sums[rows] += later_sums
         totals[name] = sums
     return totals
+
+
+def no_segments(kept: int) -> Segments:
+    return Segments(ONE_SEGMENT[:0], Summaries.none(kept), {})
+
+
+def grouped(keys: pa.Table) -> tuple[Array, pa.Table]:
+    """As `factorize`, for keys that may be those of data with no segments."""
+    if keys.column_names == ONE_SEGMENT.column_names:
+        return np.zeros(len(keys), np.int32), ONE_SEGMENT if len(keys) else keys
+    return factorize(keys)
 
 
 def rows_in(known: pa.Table, keys: pa.Table) -> Array:

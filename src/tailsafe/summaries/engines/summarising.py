@@ -1,0 +1,171 @@
+"""Answer `Survey` and `Summarise`, for any number of metrics that have the same keys."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+
+from tailsafe.base.errors import InputError
+from tailsafe.base.types import Floats
+from tailsafe.summaries.engines import seals
+from tailsafe.summaries.engines.extremes import Fences, fences_query
+from tailsafe.summaries.engines.lookup import Lookup
+from tailsafe.summaries.engines.observed import (
+    NO_UNIT,
+    Observed,
+    expression_of,
+    observe,
+    where_known,
+)
+from tailsafe.summaries.engines.seals import Seals, TableChangedError
+from tailsafe.summaries.engines.table import MOST_SEGMENTS, Query, Table, floats, ones, summed
+from tailsafe.summaries.observations import ONE_SEGMENT, Columns
+from tailsafe.summaries.passes import Failure
+from tailsafe.summaries.requests import Summarise, Survey
+from tailsafe.summaries.segments import Segments, Totals, no_segments
+
+_COUNT = "n_observations"
+
+
+class Summarising:
+    """The two scans of `extremes`, with the totals that a survey needs besides."""
+
+    def __init__(self, table: Table, requests: list[Survey | Summarise], known: Seals) -> None:
+        self._table = table
+        self._requests = requests
+        self._seals = known
+        self._by = requests[0].columns.by
+        self._kept = requests[0].kept
+        self._rows, self._observed = observe(table, [request.columns for request in requests])
+
+    def answers(
+        self, fault_in: Callable[[pa.Table, Columns], Failure | None]
+    ) -> list[Segments | Failure]:
+        """`fault_in` sees the first scan's result, which has the range of each column."""
+        first = self._first_scan()
+        keys = self._table.keys_in(first, self._by)
+        self._seals.check(keys, first)
+        if len(first) == 0:
+            return [no_segments(self._kept)] * len(self._requests)
+        faults = {
+            number: fault
+            for number, request in enumerate(self._requests)
+            if (fault := fault_in(first, request.columns) or _overflow(first, number, request))
+        }
+        sound = [number for number in range(len(self._requests)) if number not in faults]
+        found = self._second_scan(first, keys if self._by else ONE_SEGMENT, sound) if sound else {}
+        return [(faults | found)[number] for number in range(len(self._requests))]
+
+    def _quantities(self, numbers: list[int], lookup: Lookup) -> dict[str, nw.Expr]:
+        quantities = {}
+        for number in numbers:
+            request = self._requests[number]
+            observed = self._observed[number]
+            if isinstance(request, Survey):
+                quantities[f"q{number}"] = observed.raw
+            else:
+                quantities[f"q{number}"] = expression_of(request.quantity, observed, lookup)
+        return quantities
+
+    def _first_scan(self) -> pa.Table:
+        lookup = Lookup(self._table)
+        quantities = self._quantities(list(range(len(self._requests))), lookup)
+        terms = seals.TERMS | {_COUNT: nw.lit(1, nw.Int32)}
+        if self._table.unit is not None:
+            terms[NO_UNIT] = nw.col(NO_UNIT)
+        ranges = []
+        for alias in self._table.numbers.values():
+            ranges += [nw.col(f"least_{alias}").min(), nw.col(f"most_{alias}").max()]
+        keys = self._table.aliases(self._by)
+        query = fences_query(lookup.joined(self._rows), keys, quantities, self._kept, terms, ranges)
+        return self._table.collect(query)
+
+    def _second_scan(
+        self, first: pa.Table, keys: pa.Table, numbers: list[int]
+    ) -> dict[int, Segments]:
+        fences = {number: Fences.of(f"q{number}", first) for number in numbers}
+        # A plain survey stands alone, and needs only its fences to hold. That saves the seals.
+        is_sealed = any(
+            isinstance(request, Summarise) or request.columns.is_derived
+            for request in self._requests
+        )
+        query = self._second_query(keys, fences, is_sealed=is_sealed)
+        result = self._table.collect(query, MOST_SEGMENTS * 8 * self._kept * len(fences))
+        if result["segment"].null_count:
+            raise TableChangedError
+        segments = floats(result, "segment").astype(np.int64)
+        if is_sealed:
+            self._seals.check(keys.take(segments), result)
+
+        def total(name: str) -> Floats:
+            return np.bincount(segments, floats(result, name), len(keys))
+
+        if not np.array_equal(total(_COUNT), floats(first, _COUNT)):
+            raise TableChangedError
+        answers = {}
+        for number, own_fences in fences.items():
+            request = self._requests[number]
+            summaries = own_fences.summaries(result, segments, self._kept)
+            if summaries.has_infinity():
+                raise TableChangedError
+            sums = {name: total(f"t{number}_{name}") for name in self._terms(number)}
+            skipped = sums.pop("skipped", total(_COUNT) - summaries.n)
+            summaries = summaries.plus_missing(skipped.astype(np.int64))
+            is_raw = isinstance(request, Survey) and self._table.unit is None
+            is_boolean = is_raw and self._table.schema[request.columns.value] == nw.Boolean
+            totals = _as_totals(sums, len(request.columns.covariates))
+            answers[number] = Segments(keys, replace(summaries, is_boolean=is_boolean), totals)
+        return answers
+
+    def _second_query(self, keys: pa.Table, fences: dict[int, Fences], *, is_sealed: bool) -> Query:
+        lookup = Lookup(self._table)
+        groups = {"segment": lookup.position(keys)}
+        quantities = self._quantities(list(fences), lookup)
+        distances = {}
+        terms = {_COUNT: nw.lit(1, nw.Int32)} | (seals.TERMS if is_sealed else {})
+        for number, own in fences.items():
+            beyond, within, own_terms = own.terms(keys, lookup)
+            groups[f"{own.name}_beyond"] = beyond
+            distances[f"{own.name}_distance"] = within
+            terms |= own_terms
+            terms |= {f"t{number}_{name}": term for name, term in self._terms(number).items()}
+        rows = lookup.joined(self._rows).with_columns(**quantities)
+        return summed(rows.with_columns(**groups, **distances), groups, terms)
+
+    def _terms(self, number: int) -> dict[str, nw.Expr]:
+        request = self._requests[number]
+        observed = self._observed[number]
+        terms = {} if observed.skipped is None else {"skipped": observed.skipped}
+        return terms | (_surveyed(request.columns, observed) if isinstance(request, Survey) else {})
+
+
+def _overflow(first: pa.Table, number: int, request: Survey | Summarise) -> InputError | None:
+    if np.isinf([floats(first, f"q{number}_{end}") for end in ("low", "high")]).any():
+        return InputError(f"what is made from {request.columns.value!r} is too large for a float")
+    return None
+
+
+def _surveyed(columns: Columns, observed: Observed) -> dict[str, nw.Expr]:
+    terms = {}
+    if observed.present is not None:
+        terms = {"rows": observed.present, "assigned": nw.lit(1, nw.Int32)}
+    if not columns.is_derived:
+        return terms
+    value = observed.value
+    terms["value"] = value
+    terms["denominator"] = ones(~value.is_null())
+    if observed.denominator is not None:
+        terms["denominator"] = where_known(observed.denominator, value)
+    for j, covariate in enumerate(observed.covariates):
+        terms[f"covariate{j}"] = where_known(covariate, value)
+        terms[f"count{j}"] = ones(~value.is_null() & ~covariate.is_null())
+    return terms
+
+
+def _as_totals(sums: Totals, n_covariates: int) -> Totals:
+    if "covariate0" in sums:
+        for name, prefix in ("covariates", "covariate"), ("covariate counts", "count"):
+            sums[name] = np.column_stack([sums.pop(f"{prefix}{j}") for j in range(n_covariates)])
+    return sums
