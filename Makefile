@@ -3,13 +3,17 @@ BIN := .venv/bin
 # A folder of real data sets for `make study`; see docs/benchmarks.md.
 DATA ?=
 
-.PHONY: demo test check docs wheel bench study
+.PHONY: demo test test-engines check docs wheel bench study
 
 demo: .venv/base
 	$(BIN)/tailsafe mean examples/rand_spending.csv spend
 
 test: .venv/test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+
+test-engines: .venv/engines
+	bash .ci/install-engines
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m servers tests/test_engines.py tests/test_database.py
 
 check: .venv/test .venv/check
 	$(BIN)/ruff check .
@@ -39,6 +43,6 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/test .venv/check .venv/bench: .venv/%: pyproject.toml | $(BIN)/python
+.venv/test .venv/engines .venv/check .venv/bench: .venv/%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@

@@ -2,6 +2,7 @@
 
 from speed_cluster import cluster
 from speed_commands import commands, first_calls
+from speed_engines import engines
 from speed_growth import growth
 from speed_means import detectors, frames, means, scorecards, streams
 from speed_models import estimators, glms, medians
@@ -22,6 +23,7 @@ SECTIONS = (
     first_calls,
     growth,
     cluster,
+    engines,
 )
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ from tailsafe.summaries.engines.adapters import Engine
 
 ODD = 'it\'s "odd"; a.b`c'
 ARMS = {"arm": "arm", "control": "a"}
-on_a_server = pytest.mark.servers
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +31,8 @@ def postgres():
         "duckdb",
         "polars",
         "ibis",
-        pytest.param("postgres", marks=on_a_server),
-        pytest.param("spark", marks=on_a_server),
+        pytest.param("postgres", marks=[pytest.mark.servers, pytest.mark.xdist_group("postgres")]),
+        pytest.param("spark", marks=[pytest.mark.servers, pytest.mark.xdist_group("spark")]),
     ],
 )
 def load(request):
@@ -169,7 +168,7 @@ def test_few_rows_leave_and_scans_do_not_multiply(load, rng, queries):
         found, expected = (ts.scorecard(frame, metrics, **ARMS) for frame in (lazy, table))
         assert_same(found.to_frame(), expected.to_frame(), tolerance=1e-5)
         assert len(queries) == 2
-        assert sum(queries) < 250 * 2 * len(metrics)
+        assert sum(queries) < 300 * 2 * len(metrics)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import re
 import sys
 import traceback
 from typing import Annotated
@@ -49,12 +50,17 @@ def main() -> None:
     try:
         app(prog_name="tailsafe")
     except (InputError, MissingExtraError, OSError, MemoryError) as error:
-        print(f"Error: {printable(_message(error))}", file=sys.stderr)
+        print(f"Error: {printable(_without_password(_message(error)))}", file=sys.stderr)
         sys.exit(BAD_INPUT)
     except Exception:
         traceback.print_exc()
         print("This is a fault in tailsafe, not in your input. Please report it.", file=sys.stderr)
         sys.exit(OUR_FAULT)
+
+
+def _without_password(message: str) -> str:
+    """A database's URL may have been typed where a file belongs."""
+    return re.sub(r"(://[^:/@\s]*:)\S*(?=@)|(password=)[^&\s]*", r"\1\2***", message)
 
 
 def _message(error: Exception) -> str:

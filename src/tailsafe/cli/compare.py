@@ -44,6 +44,7 @@ def compare(
     ] = None,
     anytime: options.Anytime = False,
     independent: options.Independent = None,
+    db: options.Db = None,
     json: options.Json = False,
     output: options.Output = None,
     plot: options.Plot = None,
@@ -56,6 +57,7 @@ def compare(
     """Test whether each arm's mean differs from the control's, for one metric or many."""
     from tailsafe.cli import compare_arms, metrics, printing
     from tailsafe.cli.reading import protect
+    from tailsafe.cli.rows import Input
     from tailsafe.experiments.arm_settings import ArmSettings
     from tailsafe.experiments.metric import Metric
     from tailsafe.experiments.scoring import Design
@@ -76,7 +78,7 @@ def compare(
     )
     result: Experiment | Scorecard
     if arm is None:
-        needs_arm = control or metric or by or covariate or denominator or unit or split
+        needs_arm = control or metric or by or covariate or denominator or unit or split or db
         if needs_arm or per != "row" or len(paths) < 2:
             raise InputError("give --arm and --control, or only several files to compare as arms")
         result, file_notes = compare_arms.of_files(paths, reading, plain, settings)
@@ -84,7 +86,9 @@ def compare(
         raise InputError("--arm needs --control, the control arm's label")
     else:
         design = Design(arm=arm, unit=unit, by=by, settings=settings)
-        table = compare_arms.Table(paths, reading, design, control, metrics.shares(split))
+        table = compare_arms.Table(
+            Input(paths, reading, db), design, control, metrics.shares(split)
+        )
         if not (metric or by):
             result, file_notes = table.experiment(plain)
         elif shared.has_moment_bound or shared.has_range:

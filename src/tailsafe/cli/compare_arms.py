@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from tailsafe.base.errors import InputError
 from tailsafe.base.notes import Note, distinct
 from tailsafe.base.types import Array
-from tailsafe.cli.metrics import open_rows
 from tailsafe.cli.reading import open_reader
+from tailsafe.cli.rows import Input
 from tailsafe.experiments.arm_settings import ArmSettings
 from tailsafe.experiments.arms import Arms, compare_with_control
 from tailsafe.experiments.card import Scorecard
@@ -18,15 +18,17 @@ from tailsafe.experiments.scoring import Design, Summarised, score, summarise_me
 from tailsafe.experiments.vector_arms import arm_of_values
 from tailsafe.files.errors import FileError
 from tailsafe.files.formats import is_pipe
+from tailsafe.files.labels import label_key
 from tailsafe.files.reader import Reader
 from tailsafe.summaries.sources import Source, streamed
 
+_Outcomes = dict[str, Summarised | Exception]
+
 
 class Table(NamedTuple):
-    """Files that are one table, in which a column names each row's arm."""
+    """Rows in which a column names each one's arm."""
 
-    paths: list[str]
-    reading: dict[str, Any]
+    input: Input
     design: Design
     control: str
     shares: dict[str, float]
@@ -35,60 +37,55 @@ class Table(NamedTuple):
         arm = self.design.arm
         unit = self.design.unit
         settings = settings_of(metric, self.design.settings)
-        with open_rows(self.paths, self.reading, [metric], labels=[arm], unit=unit) as rows:
+        with self.input.open_metrics([metric], labels=[arm], unit=unit) as rows:
             columns = columns_of(metric, (arm,), unit, rows.labels_among)
-            found = read_arms(rows.source, columns, settings)
-        control, split = self._as_in_file(rows.reader)
+            found = read_arms(rows.frame, columns, settings)
+        control, split = self._as_found(found.labels)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # Notes repeat them.
-            return compare_arms(found, control, settings, split), rows.reader.notes()
+            return compare_arms(found, control, settings, split), rows.notes()
 
     def scorecard(self, metrics: dict[str, Metric]) -> tuple[Scorecard, list[Note]]:
         try:
-            summarised, reader = self._summarised(metrics)
-            readers = [reader]
+            summarised, notes = self._summarised(metrics)
         except FileError:
-            if len(metrics) == 1 or any(map(is_pipe, self.paths)):
+            if len(metrics) == 1 or any(map(is_pipe, self.input.paths)):
                 raise
-            summarised, readers = self._summarised_in_turn(metrics)
-        control, split = self._as_in_file(readers[0])
-        notes = distinct(note for reader in readers for note in reader.notes())
+            summarised, notes = self._summarised_in_turn(metrics)
+        usable = [each for each in summarised.values() if isinstance(each, Summarised)]
+        control, split = self._as_found(usable[0].overall.labels if usable else [])
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            return score(summarised, self.design, control, split), list(notes)
+            return score(summarised, self.design, control, split), notes
 
-    def _summarised(
-        self, metrics: dict[str, Metric]
-    ) -> tuple[dict[str, Summarised | Exception], Reader]:
+    def _summarised(self, metrics: dict[str, Metric]) -> tuple[_Outcomes, list[Note]]:
         design = self.design
         labels = [design.arm] if design.by is None else [design.arm, design.by]
         wanted = list(metrics.values())
-        with open_rows(self.paths, self.reading, wanted, labels=labels, unit=design.unit) as rows:
-            return summarise_metrics(rows.source, metrics, design, rows.labels_among), rows.reader
+        with self.input.open_metrics(wanted, labels=labels, unit=design.unit) as rows:
+            return summarise_metrics(rows.frame, metrics, design, rows.labels_among), rows.notes()
 
-    def _summarised_in_turn(
-        self, metrics: dict[str, Metric]
-    ) -> tuple[dict[str, Summarised | Exception], list[Reader]]:
-        """Read the files again for each metric, so that a bad column stops only its own."""
-        summarised: dict[str, Summarised | Exception] = {}
-        readers = []
-        errors = []
+    def _summarised_in_turn(self, metrics: dict[str, Metric]) -> tuple[_Outcomes, list[Note]]:
+        """Read the rows again for each metric, so that a bad column stops only its own."""
+        summarised: _Outcomes = {}
+        notes = []
         for name, metric in metrics.items():
             try:
-                found, reader = self._summarised({name: metric})
+                found, own_notes = self._summarised({name: metric})
             except InputError as error:
                 summarised[name] = error
-                errors.append(error)
             else:
                 summarised |= found
-                readers.append(reader)
-        if not readers:
-            raise errors[0]
-        return summarised, readers
+                notes += own_notes
+        return summarised, list(distinct(notes))
 
-    def _as_in_file(self, reader: Reader) -> tuple[str, dict[str, float] | None]:
-        """The control and the split, with their labels as the file spells them."""
-        spelt = reader.label_columns[self.design.arm].as_in_file
-        split = {spelt(label): share for label, share in self.shares.items()}
-        return spelt(self.control), split or None
+    def _as_found(self, labels: list[Any]) -> tuple[Any, dict[Any, float] | None]:
+        """The control and the split, with their labels as the rows have them."""
+
+        def as_found(typed: str) -> Any:
+            alike = [label for label in labels if label_key(str(label)) == label_key(typed)]
+            return alike[0] if len(alike) == 1 else typed
+
+        split = {as_found(label): share for label, share in self.shares.items()}
+        return as_found(self.control), split or None
 
 
 def of_files(

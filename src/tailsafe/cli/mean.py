@@ -24,6 +24,7 @@ def mean(
     anytime: options.Anytime = False,
     method: Annotated[Literal["auto", "median-of-means"], Option(help="The estimator.")] = "auto",
     n_groups: options.Groups = None,
+    db: options.Db = None,
     json: options.Json = False,
     output: options.Output = None,
     plot: options.Plot = None,
@@ -39,30 +40,38 @@ def mean(
     destinations = mean_report.Destinations(json, output, plot)
     keys = options.comma_list(by)
     interval = interval | {"anytime": anytime, "independent": independent}
-    if not (keys or denominator or weights or unit or per != "row"):
+    is_plain = not (keys or denominator or weights or unit or per != "row")
+    if is_plain and db is None:
         with open_reader(paths, reading, numbers=[column]) as reader:
             values = reader.values()
             result = ts.mean(values, method=method, n_groups=n_groups, **interval)
         mean_report.report_mean(result, reader.notes(), destinations)
         return
 
+    from tailsafe.cli.rows import Input
     from tailsafe.intervals.settings import Settings
-    from tailsafe.means.mean_by import segment_table
+    from tailsafe.means.mean_by import column_mean, segment_table
     from tailsafe.summaries.observations import Columns
 
     if method != "auto" or n_groups is not None:
         raise InputError(
-            "--method and --n-groups cannot be used with --by, --denominator, --weights or --unit"
+            "--method and --n-groups cannot be used with --by, --denominator, --weights, --unit "
+            "or --db"
         )
     settings = Settings(**interval)
+    source = Input(paths, reading, db)
+    if is_plain:
+        with source.open([column]) as rows:
+            result = column_mean(rows.frame, column, settings)
+        mean_report.report_mean(result, rows.notes(), destinations)
+        return
+
     columns = Columns(
         value=column, by=tuple(keys), denominator=denominator, weights=weights, unit=unit, per=per
     )
-    numbers = [column, *filter(None, (denominator, weights))]
-    ids = [unit] if unit else []
-    with open_reader(paths, reading, numbers=numbers, labels=keys, ids=ids) as reader:
-        # Units are gathered in memory, and other ratios read the rows again.
-        source = reader.source(repeatable=columns.is_ratio and not unit)
-        table = segment_table(source, columns, settings)
-    table = mean_report.in_label_order(table, reader.label_columns)
-    mean_report.report_segments(table, columns, settings, reader.notes(), destinations)
+    others = columns.numbers[1:]
+    with source.open([column], others, labels=keys, unit=unit, needs_passes=bool(others)) as rows:
+        table = segment_table(rows.frame, columns, settings)
+    if rows.reader is not None:
+        table = mean_report.in_label_order(table, rows.reader.label_columns)
+    mean_report.report_segments(table, columns, settings, rows.notes(), destinations)

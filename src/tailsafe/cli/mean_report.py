@@ -71,7 +71,7 @@ def _print_segments(table: pa.Table, columns: Columns, settings: Settings) -> No
 
     def cells(row: dict[str, Any]) -> list[str]:
         return [
-            *(row[key] for key in keys),
+            *("(none)" if row[key] is None else str(row[key]) for key in keys),
             *text.round_together(row["estimate"], row["low"], row["high"]),
             text.number(row["sample_mean"]),
             *(f"{row[count]:,}" for count in counts),

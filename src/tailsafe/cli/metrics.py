@@ -1,19 +1,12 @@
-"""The metrics and the split that a command names, and the columns that they need read."""
+"""The metrics and the split that a command names."""
 
-import contextlib
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
-
-import pyarrow as pa
+from typing import Any
 
 from tailsafe.base.errors import InputError
 from tailsafe.cli import options
-from tailsafe.cli.reading import open_reader
 from tailsafe.experiments.metric import Metric
-from tailsafe.files.reader import Reader
-from tailsafe.summaries.sources import Source
 
 # Only a comma before a known option divides, so a column's name may have commas of its own.
 _OPTION = re.compile(r",\s*(name|denominator|covariate|per|margin|tail|alternative)\s*=\s*")
@@ -55,44 +48,3 @@ def _number(spelling: str, complaint: str) -> float:
         return float(spelling)
     except ValueError as error:
         raise InputError(complaint) from error
-
-
-class Rows(NamedTuple):
-    """The rows of some files, and their reader."""
-
-    source: Source[pa.Table]
-    reader: Reader
-
-    def labels_among(self, names: list[str]) -> list[str]:
-        return [name for name in names if name in self.reader.label_columns]
-
-
-@contextlib.contextmanager
-def open_rows(
-    paths: list[str],
-    reading: dict[str, Any],
-    metrics: Sequence[Metric],
-    *,
-    labels: Sequence[str] = (),
-    unit: str | None = None,
-    read_twice: bool = False,
-) -> Iterator[Rows]:
-    """With every column that the metrics need. `read_twice` says that even a plain one will be."""
-    values = list(dict.fromkeys(metric.column for metric in metrics))
-    denominators = [metric.denominator for metric in metrics if metric.denominator]
-    numbers = list(dict.fromkeys([*values, *denominators]))
-    covariates = dict.fromkeys(name for metric in metrics for name in metric.covariates)
-    features = [name for name in covariates if name not in (*numbers, *labels)]
-    is_trimmed = any(metric.tail == "proportional" for metric in metrics)
-    needs_passes = read_twice or is_trimmed or bool(denominators or covariates)
-    with open_reader(
-        paths,
-        reading,
-        numbers=numbers,
-        n_values=len(values),
-        labels=labels,
-        ids=[unit] if unit else [],
-        features=features,
-    ) as reader:
-        # Units are gathered in memory. Only reading a feature shows whether it holds labels.
-        yield Rows(reader.source(repeatable=bool(features) or (needs_passes and not unit)), reader)

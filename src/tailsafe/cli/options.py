@@ -46,6 +46,10 @@ Tail = Annotated[
     Literal["free", "proportional"],
     Option(help="proportional assumes that the largest values move with the rest."),
 ]
+Db = Annotated[
+    str | None,
+    Option(metavar="URL", help="Compute in this database, on the table named in place of FILE."),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object per line.")]
 Output = Annotated[Path | None, Option(metavar="FILE", help="Write a table, as CSV or .parquet.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a picture, as PNG, SVG or PDF.")]

@@ -33,11 +33,13 @@ def plan(
     alternative: Annotated[
         Literal["two-sided", "greater", "less"], Option(help="That of the test.")
     ] = "two-sided",
+    db: options.Db = None,
     json: options.Json = False,
     reading: dict[str, Any],
 ) -> None:
     """From past data, find how many users a test needs, or what lift it can detect."""
     from tailsafe.cli import metrics, printing
+    from tailsafe.cli.rows import Input
     from tailsafe.experiments.arm_settings import ArmSettings
     from tailsafe.experiments.metric import Metric, columns_of, settings_of
     from tailsafe.experiments.plan import history_of_frame
@@ -57,8 +59,8 @@ def plan(
     shared = Settings(confidence_level=confidence_level, anytime=anytime, horizon=horizon)
     settings = settings_of(metric, ArmSettings.of(shared))
     goal = Goal.of(lift, n, power, metrics.shares(split) or None, settings)
-    with metrics.open_rows(paths, reading, [metric], unit=unit, read_twice=True) as rows:
+    with Input(paths, reading, db).open_metrics([metric], unit=unit, read_twice=True) as rows:
         columns = columns_of(metric, (), unit, rows.labels_among)
-        history = history_of_frame(rows.source, columns, settings)
-    result = printing.plus_notes(solve(history, goal), rows.reader.notes())
+        history = history_of_frame(rows.frame, columns, settings)
+    result = printing.plus_notes(solve(history, goal), rows.notes())
     print(printing.json_line(result.to_dict()) if json else result)

@@ -23,7 +23,7 @@ Noted = TypeVar("Noted")
 
 
 def json_line(fields: dict[str, Any]) -> str:
-    return json.dumps(_finite(fields), allow_nan=False)
+    return json.dumps(_finite(fields), allow_nan=False, default=str)  # A label may be a date.
 
 
 def _finite(value: object) -> object:

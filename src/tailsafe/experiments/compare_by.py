@@ -49,7 +49,7 @@ def compare_by(
     `tail="proportional"` excludes all three.
 
     Args:
-        frame: A pandas, Polars, Arrow or Dask frame.
+        frame: As for `mean_by`: in memory, on Dask, or lazy.
         column: The metric. Rows where it, or the denominator, is missing are skipped and counted.
         arm: The column of arm labels.
         control: The control's label.

@@ -56,9 +56,6 @@ class LabelColumn:
             self._variants[spelling] = label
         return label
 
-    def as_in_file(self, spelling: str) -> str:
-        return self._labels.get(label_key(spelling), spelling)
-
     @property
     def labels(self) -> list[str]:
         return list(self._labels.values())

@@ -9,8 +9,10 @@ import pyarrow as pa
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Alternative, Moment
 from tailsafe.data.frames import like, sorted_by_keys
+from tailsafe.intervals.estimates import as_estimates
 from tailsafe.intervals.notes import table_notes
 from tailsafe.intervals.readout import read_out
+from tailsafe.intervals.results import Estimate
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels.limits import Limits
 from tailsafe.means.frame_pass import backend_of, settings_for, summarise_metric
@@ -94,7 +96,8 @@ def mean_by(
     only what is too large for the whole table as well, so the segments add up as `mean` does.
 
     Args:
-        frame: A pandas, Polars, Arrow or Dask frame.
+        frame: A pandas, Polars, Arrow or Dask frame; or a lazy one of DuckDB, Ibis, Polars or
+            PySpark, whose rows stay in its engine and count as independent.
         column: The values. Missing ones are skipped and counted.
         by: One or several key columns. A null key forms its own segment, as in SQL.
         denominator: Estimate `sum(column) / sum(denominator)`, such as a loss ratio.
@@ -105,7 +108,7 @@ def mean_by(
             total. A unit with no values then counts as 0, and any bound applies to the totals.
 
     Returns:
-        A frame of the caller's own library, or of pandas for Dask, sorted by the keys. Its columns
+        An eager frame of the caller's library, or else of pandas, sorted by the keys. Its columns
         are the keys, the fields of an `Estimate`, and `rows`, which counts the rows with a value.
         `sample_mean * rows` is the segment's total. With `denominator`, `weights` or
         `per="unit"`, a column `denominator` takes the place of `rows` in that product. A ratio, a
@@ -173,6 +176,15 @@ def segment_table(frame: Any, columns: Columns, settings: Settings) -> pa.Table:
         return pa.table(results)
     keys = {name: segments.keys[name] for name in segments.keys.column_names}
     return sorted_by_keys(pa.table(keys | results), list(keys))
+
+
+def column_mean(frame: Any, column: str, settings: Settings) -> Estimate:
+    """What `mean` gives, for a column that cannot be taken out of its frame."""
+    columns = Columns(value=column)
+    backend = backend_of(frame, columns, settings)
+    summary = run(summarise_metric(columns, settings), backend).summaries
+    require_any_value(summary, f"column {column!r}")
+    return as_estimates(read_out(summary, settings), summary, settings)[0]
 
 
 def plot_segments(segments: Any, ax: "Axes | None" = None) -> "Axes":

@@ -13,6 +13,7 @@ from tailsafe.intervals.moment_bound import bound_of, catoni_limits
 from tailsafe.intervals.quantiles import student
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels.changes import LEVELS, STEP, WINDOW_BLOCKS, Reference
+from tailsafe.kernels.limits import Limits
 from tailsafe.kernels.window_test import describe, shift_limits
 from tailsafe.summaries.summary import Summaries
 
@@ -72,6 +73,10 @@ class Alarm:
                 both.arrays, quantile, clipped.mean_rules(settings), tuned.LOCAL
             )
         return int(low > 0) - int(high < 0)
+
+    def windows(self, summaries: Summaries, level: int) -> Limits:
+        """The clipped means, and the clip levels, that this level's test uses."""
+        return clipped.windows(summaries, self._at(self._deltas[level]))
 
     def _at(self, delta: float) -> Settings:
         return dataclasses.replace(self._settings, confidence_level=1 - delta)

@@ -134,18 +134,20 @@ class Search:
         direction = self._alarm.direction(baseline_and_window, level)
         if direction == 0:
             return False
-        floor, ceiling = self._usual_range(baseline_and_window)
-        self._restart(locate(pieces, self._recent, direction, floor, ceiling))
+        windows = self._alarm.windows(baseline_and_window, level)
+        extremes = baseline_and_window.all_extremes
+        floor = max(windows.low.min(), extremes.min())
+        ceiling = min(windows.high.max(), extremes.max())
+        row = locate(pieces, self._recent, direction, floor, ceiling)
+        before_and_after = self._restart(row)
+        before, after = clipped.windows(before_and_after, self._settings).estimate.tolist()
+        if np.sign(after - before) != direction:  # The test has clipped more wild values than this.
+            before, after = self._alarm.windows(before_and_after, level).estimate.tolist()
+        self.changes += (Change(row, pieces.stop, before, after),)
         return True
 
-    def _usual_range(self, summaries: Summaries) -> tuple[float, float]:
-        """That of the values which an estimate of either summary would not clip."""
-        windows = clipped.windows(summaries, self._settings)
-        extremes = summaries.all_extremes
-        floor = max(windows.low.min(), extremes.min())
-        return floor, min(windows.high.max(), extremes.max())
-
-    def _restart(self, row: int) -> None:
+    def _restart(self, row: int) -> Summaries:
+        """Forget the rows before this one. Return their summary, and that of the others."""
         pieces = self._pieces
         last_edge = int(pieces.edges[pieces.edges <= row][-1])
         before = pieces.between([pieces.start, last_edge])
@@ -157,8 +159,7 @@ class Search:
             self._pieces = afresh.extended(self._recent[row - pieces.stop :])
         self._screen.records[:] = 0
         after = self._pieces.between([row, pieces.stop])
-        means = clipped.windows(Summaries.stack([before, after]), self._settings).estimate
-        self.changes += (Change(row, pieces.stop, *means.tolist()),)
+        return Summaries.stack([before, after])
 
     def to_json(self) -> Document:
         return {

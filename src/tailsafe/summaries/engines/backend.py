@@ -5,22 +5,19 @@ from collections.abc import Callable
 from typing import Any
 
 import narwhals as nw
-import numpy as np
-import pyarrow as pa
 
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
 from tailsafe.data.arrays import require_no_infinity
 from tailsafe.summaries.engines import totalling
-from tailsafe.summaries.engines.observed import NO_UNIT
 from tailsafe.summaries.engines.seals import Seals
 from tailsafe.summaries.engines.summarising import Summarising
-from tailsafe.summaries.engines.table import UNIT, Query, Table, floats
+from tailsafe.summaries.engines.table import UNIT, Query, Table
 from tailsafe.summaries.observations import Columns, counted_rows
 from tailsafe.summaries.passes import Failure
 from tailsafe.summaries.requests import CrossProducts, Histogram, Request, Summarise, Survey
 from tailsafe.summaries.segments import Segments
-from tailsafe.summaries.units import no_unit_error, shared_unit_error
+from tailsafe.summaries.units import shared_unit_error
 
 
 class EngineBackend:
@@ -60,20 +57,15 @@ class EngineBackend:
             return totalling.histograms(self._table, requests, self._seals)
         return Summarising(self._table, requests, self._seals).answers(self._fault_in)
 
-    def _fault_in(self, scan: pa.Table, columns: Columns) -> Failure | None:
+    def _fault_in(self, columns: Columns, ranges: dict[str, Floats]) -> Failure | None:
         """What is wrong with one metric. What is wrong with them all is raised."""
         if columns.unit is not None:
-            if floats(scan, NO_UNIT).any():
-                raise no_unit_error(columns.unit)
             if self._arm is not None and (shared := self._shared_unit(self._arm)):
                 raise shared_unit_error(*shared, category=None)
             for category in columns.categories:
                 if shared := self._shared_unit(category):
                     return shared_unit_error(*shared, category=category)
-        ranges = {}
         for name in columns.numbers:
-            alias = self._table.numbers[name]
-            ranges[name] = np.append(floats(scan, f"least_{alias}"), floats(scan, f"most_{alias}"))
             try:
                 require_no_infinity(ranges[name], f"column {name!r}", start=None)
             except InputError as error:

@@ -14,13 +14,14 @@ import pyarrow as pa
 from tailsafe.base.types import Floats, Ints
 from tailsafe.kernels import summaries as loops
 from tailsafe.kernels.sums import LARGEST_SCALE, SMALLEST_SCALE, Sums
+from tailsafe.summaries.engines.adapters import SEAL
 from tailsafe.summaries.engines.lookup import Lookup
-from tailsafe.summaries.engines.seals import SEAL, TableChangedError
-from tailsafe.summaries.engines.table import Query, floats, ones, summed
+from tailsafe.summaries.engines.seals import TableChangedError
+from tailsafe.summaries.engines.table import Query, floats, ones, summed, totals_by
 from tailsafe.summaries.summary import Summaries, no_order
 
 _SPARE = 4  # A unit's total may round differently in the second scan, and slip inside a fence.
-_BUCKETS_FOR_EACH = 4
+_BUCKETS_FOR_EACH = 2
 
 
 def fences_query(
@@ -34,7 +35,7 @@ def fences_query(
     """For each segment: each quantity's fences and centre, the sums of `terms`, and `ranges`."""
     rank = kept + _SPARE
     n_buckets = _BUCKETS_FOR_EACH * rank - 1
-    observed = observed.with_columns(bucket=(nw.col(SEAL) % n_buckets).cast(nw.Int16), **quantities)
+    observed = observed.with_columns(bucket=(nw.col(SEAL) % n_buckets).cast(nw.Int32), **quantities)
     of_buckets = []
     ranks = {}
     of_segments = []
@@ -87,12 +88,15 @@ class Fences(NamedTuple):
     def terms(self, keys: pa.Table, lookup: Lookup) -> tuple[nw.Expr, nw.Expr, dict[str, nw.Expr]]:
         """A value beyond the fences, the distance of one within them, and what to sum of both."""
         values = nw.col(self.name)
-        floor, ceiling, pivot, scale = (lookup.of(keys, numbers) for numbers in self[1:])
+        floor = lookup.of(keys, self.floors)
+        ceiling = lookup.of(keys, self.ceilings)
+        shrink = lookup.of(keys, 1 / self.scales)
+        centre = lookup.of(keys, self.pivots / self.scales)
         beyond = nw.when((values < floor) | (values > ceiling)).then(values)
-        within = nw.when((values > floor) & (values < ceiling)).then(values / scale - pivot / scale)
+        within = nw.when((values > floor) & (values < ceiling)).then(values * shrink - centre)
         distance = nw.col(f"{self.name}_distance")
         terms = {
-            "at_floor": ones((values == floor) & (values != ceiling)),
+            "at_floor": ones(values == floor),
             "at_ceiling": ones(values == ceiling),
             "n": ones(~distance.is_null()),
             "first": distance,
@@ -106,7 +110,7 @@ class Fences(NamedTuple):
         count = len(self.floors)
 
         def total(what: str) -> Floats:
-            return np.bincount(segments, floats(result, f"{self.name}_{what}"), count)
+            return totals_by(segments, count, result, f"{self.name}_{what}")
 
         beyond = floats(result, f"{self.name}_beyond")
         is_listed = ~np.isnan(beyond)
@@ -114,10 +118,10 @@ class Fences(NamedTuple):
         values = np.concatenate([beyond[is_listed], self.floors, self.ceilings])
         owners = np.concatenate([segments[is_listed], every, every])
         listed_counts = floats(result, "n_observations")[is_listed]
-        counts = np.concatenate([listed_counts, total("at_floor"), total("at_ceiling")])
-        within = Sums(
-            total("n"), self.scales, self.pivots, *map(total, ("first", "second", "third"))
-        )
+        at_floor = np.where(self.floors < self.ceilings, total("at_floor"), 0)
+        counts = np.concatenate([listed_counts, at_floor, total("at_ceiling")])
+        powers = map(total, ("first", "second", "third"))
+        within = Sums._make([total("n"), self.scales, self.pivots, *powers])
         for is_outer in (values <= self.floors[owners], values >= self.ceilings[owners]):
             if np.any((within.n > 0) & (np.bincount(owners, counts * is_outer, count) < kept)):
                 raise TableChangedError
@@ -141,18 +145,8 @@ def _assembled(values: Floats, counts: Ints, owners: Ints, within: Sums, kept: i
 
     [tied] = np.nonzero(counts > spelt_out)
     zeros = np.zeros(len(tied))
-    ties = Sums(
-        *np.array(
-            [
-                (counts - spelt_out)[tied],
-                _scales(np.abs(values[tied])),
-                values[tied],
-                zeros,
-                zeros,
-                zeros,
-            ]
-        )
-    )
+    n_tied = (counts - spelt_out)[tied]
+    ties = Sums._make([n_tied, _scales(np.abs(values[tied])), values[tied], zeros, zeros, zeros])
     parts = Summaries.stack([listed, _bulks_alone(within, kept), _bulks_alone(ties, kept)])
     part_owners = np.concatenate([np.arange(count), np.arange(count), owners[tied]])
     in_order = parts.take(np.argsort(part_owners, kind="stable"))

@@ -32,6 +32,7 @@ class Lookup:
         return self.of(keys, np.arange(len(keys), dtype=float)).cast(nw.Int32)
 
     def joined(self, query: Query) -> Query:
+        """Rows whose keys are new since the first query are left out, as they were from it."""
         for number, (names, keys) in enumerate(self._keys.items()):
             query = self._joined_on(query, keys, self._columns[names], prefix=f"j{number}_")
         return query
@@ -58,7 +59,7 @@ class Lookup:
                 )
                 theirs[prefix + alias] = pc.fill_null(key, stand_in)
         query = query.with_columns(**ours)
-        return query.join(self._constant(pa.table(theirs), query), on=list(ours), how="left")
+        return query.join(self._constant(pa.table(theirs), query), on=list(ours), how="inner")
 
     def _constant(self, table: pa.Table, query: Query) -> Query:
         """Floats travel as text: some engines read a literal as a decimal, and round it twice."""
@@ -73,4 +74,5 @@ class Lookup:
             for name in table.column_names
             if types.get(name) != nw.Datetime
         ]
-        return constant.with_columns(casts)
+        # Without the grouping, PostgreSQL would work these out again for each row that is joined.
+        return constant.with_columns(casts).group_by(table.column_names).agg(nw.len()).drop("len")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import narwhals as nw
 
 from tailsafe.kernels.ratios import MOST_LEVERAGE, ROUNDING
-from tailsafe.summaries.engines import seals
+from tailsafe.summaries.engines.adapters import SEAL
 from tailsafe.summaries.engines.lookup import Lookup
 from tailsafe.summaries.engines.table import UNIT, Query, Table, ones, summed
 from tailsafe.summaries.observations import Columns
@@ -26,15 +26,15 @@ class Observed(NamedTuple):
 
 
 def observe(table: Table, metrics: list[Columns]) -> tuple[Query, list[Observed]]:
-    """A row for each observation, with its seals and the range of each column of numbers."""
+    """A row for each observation, with its seal and the range of each column of numbers."""
     inputs = table.numbers.values()
-    rows = seals.sealed_rows(table.rows, inputs)
+    rows = table.rows
     of_rows = [_of_rows(table, metric) for metric in metrics]
     if table.unit is None:
         ranges = {end + alias: nw.col(alias) for alias in inputs for end in ("least_", "most_")}
         return rows.with_columns(**ranges), of_rows
 
-    terms = {seals.ROW_SEAL: nw.col(seals.ROW_SEAL), NO_UNIT: ones(nw.col(UNIT).is_null())}
+    terms = {SEAL: nw.col(SEAL), NO_UNIT: ones(nw.col(UNIT).is_null())}
     for number, observed in enumerate(of_rows):
         terms |= _terms(observed, f"u{number}_")
     keys = table.aliases(list(dict.fromkeys(name for metric in metrics for name in metric.cells)))
@@ -42,7 +42,7 @@ def observe(table: Table, metrics: list[Columns]) -> tuple[Query, list[Observed]
         keys = list(dict.fromkeys([*table.aliases(()), *keys]))
     least = [nw.col(alias).min().alias(f"least_{alias}") for alias in inputs]
     most = [nw.col(alias).max().alias(f"most_{alias}") for alias in inputs]
-    units = seals.sealed_units(summed(rows, [UNIT, *keys], terms, *least, *most))
+    units = summed(rows, [UNIT, *keys], terms, *least, *most)
     return units, [_of_units(metric, f"u{number}_") for number, metric in enumerate(metrics)]
 
 

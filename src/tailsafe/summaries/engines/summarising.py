@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
-from tailsafe.summaries.engines import seals
+from tailsafe.summaries.engines.adapters import SEAL
 from tailsafe.summaries.engines.extremes import Fences, fences_query
 from tailsafe.summaries.engines.lookup import Lookup
 from tailsafe.summaries.engines.observed import (
@@ -19,12 +19,21 @@ from tailsafe.summaries.engines.observed import (
     observe,
     where_known,
 )
-from tailsafe.summaries.engines.seals import Seals, TableChangedError
-from tailsafe.summaries.engines.table import MOST_SEGMENTS, Query, Table, floats, ones, summed
+from tailsafe.summaries.engines.seals import Seals
+from tailsafe.summaries.engines.table import (
+    MOST_SEGMENTS,
+    Query,
+    Table,
+    floats,
+    ones,
+    summed,
+    totals_by,
+)
 from tailsafe.summaries.observations import ONE_SEGMENT, Columns
 from tailsafe.summaries.passes import Failure
 from tailsafe.summaries.requests import Summarise, Survey
 from tailsafe.summaries.segments import Segments, Totals, no_segments
+from tailsafe.summaries.units import no_unit_error
 
 _COUNT = "n_observations"
 
@@ -41,19 +50,23 @@ class Summarising:
         self._rows, self._observed = observe(table, [request.columns for request in requests])
 
     def answers(
-        self, fault_in: Callable[[pa.Table, Columns], Failure | None]
+        self, fault_in: Callable[[Columns, dict[str, Floats]], Failure | None]
     ) -> list[Segments | Failure]:
-        """`fault_in` sees the first scan's result, which has the range of each column."""
+        """`fault_in` sees each survey's columns, with their ranges, before the second scan."""
         first = self._first_scan()
         keys = self._table.keys_in(first, self._by)
         self._seals.check(keys, first)
         if len(first) == 0:
             return [no_segments(self._kept)] * len(self._requests)
-        faults = {
-            number: fault
-            for number, request in enumerate(self._requests)
-            if (fault := fault_in(first, request.columns) or _overflow(first, number, request))
-        }
+        if self._table.unit is not None and floats(first, NO_UNIT).any():
+            raise no_unit_error(self._table.unit)
+        faults: dict[int, Segments | Failure] = {}
+        for number, request in enumerate(self._requests):
+            fault = None
+            if isinstance(request, Survey):
+                fault = fault_in(request.columns, self._ranges(first, number))
+            if fault := fault or _overflow(first, number, request):
+                faults[number] = fault
         sound = [number for number in range(len(self._requests)) if number not in faults]
         found = self._second_scan(first, keys if self._by else ONE_SEGMENT, sound) if sound else {}
         return [(faults | found)[number] for number in range(len(self._requests))]
@@ -69,14 +82,36 @@ class Summarising:
                 quantities[f"q{number}"] = expression_of(request.quantity, observed, lookup)
         return quantities
 
+    def _ranged(self) -> dict[str, str]:
+        """The columns whose range a survey needs, and does not get as that of a quantity."""
+        names = [
+            name
+            for request in self._requests
+            if isinstance(request, Survey) and not _is_plain(request.columns)
+            for name in request.columns.numbers
+        ]
+        return {name: self._table.numbers[name] for name in names}
+
+    def _ranges(self, first: pa.Table, number: int) -> dict[str, Floats]:
+        """The least and the greatest rows of each of a survey's columns."""
+        columns = self._requests[number].columns
+        ends = {columns.value: (f"q{number}_low", f"q{number}_high")}
+        if not _is_plain(columns):
+            aliases = {name: self._table.numbers[name] for name in columns.numbers}
+            ends = {name: (f"least_{alias}", f"most_{alias}") for name, alias in aliases.items()}
+        return {
+            name: np.append(floats(first, low), floats(first, high))
+            for name, (low, high) in ends.items()
+        }
+
     def _first_scan(self) -> pa.Table:
         lookup = Lookup(self._table)
         quantities = self._quantities(list(range(len(self._requests))), lookup)
-        terms = seals.TERMS | {_COUNT: nw.lit(1, nw.Int32)}
+        terms = {SEAL: nw.col(SEAL)}
         if self._table.unit is not None:
             terms[NO_UNIT] = nw.col(NO_UNIT)
         ranges = []
-        for alias in self._table.numbers.values():
+        for alias in self._ranged().values():
             ranges += [nw.col(f"least_{alias}").min(), nw.col(f"most_{alias}").max()]
         keys = self._table.aliases(self._by)
         query = fences_query(lookup.joined(self._rows), keys, quantities, self._kept, terms, ranges)
@@ -86,30 +121,18 @@ class Summarising:
         self, first: pa.Table, keys: pa.Table, numbers: list[int]
     ) -> dict[int, Segments]:
         fences = {number: Fences.of(f"q{number}", first) for number in numbers}
-        # A plain survey stands alone, and needs only its fences to hold. That saves the seals.
-        is_sealed = any(
-            isinstance(request, Summarise) or request.columns.is_derived
-            for request in self._requests
-        )
-        query = self._second_query(keys, fences, is_sealed=is_sealed)
+        query = self._second_query(keys, fences)
         result = self._table.collect(query, MOST_SEGMENTS * 8 * self._kept * len(fences))
-        if result["segment"].null_count:
-            raise TableChangedError
         segments = floats(result, "segment").astype(np.int64)
-        if is_sealed:
-            self._seals.check(keys.take(segments), result)
+        self._seals.check(keys.take(segments), result)
 
         def total(name: str) -> Floats:
-            return np.bincount(segments, floats(result, name), len(keys))
+            return totals_by(segments, len(keys), result, name)
 
-        if not np.array_equal(total(_COUNT), floats(first, _COUNT)):
-            raise TableChangedError
         answers = {}
         for number, own_fences in fences.items():
             request = self._requests[number]
             summaries = own_fences.summaries(result, segments, self._kept)
-            if summaries.has_infinity():
-                raise TableChangedError
             sums = {name: total(f"t{number}_{name}") for name in self._terms(number)}
             skipped = sums.pop("skipped", total(_COUNT) - summaries.n)
             summaries = summaries.plus_missing(skipped.astype(np.int64))
@@ -119,12 +142,12 @@ class Summarising:
             answers[number] = Segments(keys, replace(summaries, is_boolean=is_boolean), totals)
         return answers
 
-    def _second_query(self, keys: pa.Table, fences: dict[int, Fences], *, is_sealed: bool) -> Query:
+    def _second_query(self, keys: pa.Table, fences: dict[int, Fences]) -> Query:
         lookup = Lookup(self._table)
         groups = {"segment": lookup.position(keys)}
         quantities = self._quantities(list(fences), lookup)
         distances = {}
-        terms = {_COUNT: nw.lit(1, nw.Int32)} | (seals.TERMS if is_sealed else {})
+        terms = {SEAL: nw.col(SEAL)}
         for number, own in fences.items():
             beyond, within, own_terms = own.terms(keys, lookup)
             groups[f"{own.name}_beyond"] = beyond
@@ -132,13 +155,19 @@ class Summarising:
             terms |= own_terms
             terms |= {f"t{number}_{name}": term for name, term in self._terms(number).items()}
         rows = lookup.joined(self._rows).with_columns(**quantities)
-        return summed(rows.with_columns(**groups, **distances), groups, terms)
+        return summed(
+            rows.with_columns(**groups, **distances), groups, terms, nw.len().alias(_COUNT)
+        )
 
     def _terms(self, number: int) -> dict[str, nw.Expr]:
         request = self._requests[number]
         observed = self._observed[number]
         terms = {} if observed.skipped is None else {"skipped": observed.skipped}
         return terms | (_surveyed(request.columns, observed) if isinstance(request, Survey) else {})
+
+
+def _is_plain(columns: Columns) -> bool:
+    return columns.unit is None and not columns.is_derived
 
 
 def _overflow(first: pa.Table, number: int, request: Survey | Summarise) -> InputError | None:

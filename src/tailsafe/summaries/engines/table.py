@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from tailsafe.base.errors import InputError
-from tailsafe.base.types import Floats
+from tailsafe.base.types import Array, Floats
 from tailsafe.summaries.engines.adapters import engine_for
 from tailsafe.summaries.observations import ONE_SEGMENT, Columns
 
@@ -42,10 +42,18 @@ class Table:
             labels[UNIT] = self.unit
         sources = labels | {alias: name for name, alias in self.numbers.items()}
         positions = {alias: self.schema.names().index(name) for alias, name in sources.items()}
-        self.rows: Query = nw.from_native(self.engine.renamed(positions)).with_columns(
+        self.rows: Query = nw.from_native(
+            self.engine.renamed(positions or {"any": 0})
+        ).with_columns(
             *(_as_label(alias, self.schema[name]) for alias, name in labels.items()),
             *(_as_number(alias, self.schema[name]) for name, alias in self.numbers.items()),
             nw.lit(0, nw.Int32).alias(_NO_KEY),
+        )
+        # Each segment has a checksum of its own, so its keys need not be hashed.
+        categories = [self._keys[name] for metric in metrics for name in metric.categories]
+        hashed = dict.fromkeys([*self.numbers.values(), *categories, *labels.keys() & {UNIT}])
+        self.rows = nw.from_native(
+            self.engine.sealed(self.rows.to_native(), list(hashed or [_NO_KEY]))
         )
         weights = metrics[0].weights
         if weights in self.numbers:  # A row with no weight is no observation.
@@ -87,8 +95,8 @@ def _as_label(alias: str, dtype: nw.dtypes.DType) -> nw.Expr:
 
 
 def ones(condition: nw.Expr) -> nw.Expr:
-    """1 where it holds, and 0 where it fails or is null."""
-    return nw.when(condition).then(nw.lit(1, nw.Int32)).otherwise(nw.lit(0, nw.Int32))
+    """To sum as a count: 1 where it holds, 0 where it fails, and null where it is null."""
+    return condition.cast(nw.Int32).cast(nw.Float64)
 
 
 def summed(query: Query, keys: Iterable[str], terms: dict[str, nw.Expr], *others: nw.Expr) -> Query:
@@ -100,3 +108,8 @@ def summed(query: Query, keys: Iterable[str], terms: dict[str, nw.Expr], *others
 def floats(result: pa.Table, name: str) -> Floats:
     """A column of a result, with NaN for null."""
     return np.array(result[name].cast(pa.float64(), safe=False).to_numpy(), np.float64)
+
+
+def totals_by(codes: Array, n_codes: int, result: pa.Table, name: str) -> Floats:
+    """The sum of a result's column for each code."""
+    return np.bincount(codes, floats(result, name), n_codes).astype(np.float64)

@@ -7,11 +7,19 @@ import numpy as np
 import pyarrow as pa
 
 from tailsafe.kernels.histogram import BELOW, EVEN_BINS, N_BINS, ZEROS
-from tailsafe.summaries.engines import seals
+from tailsafe.summaries.engines.adapters import SEAL
 from tailsafe.summaries.engines.lookup import Lookup
 from tailsafe.summaries.engines.observed import centred, expression_of, observe, where_known
 from tailsafe.summaries.engines.seals import Seals
-from tailsafe.summaries.engines.table import MOST_SEGMENTS, Query, Table, floats, ones, summed
+from tailsafe.summaries.engines.table import (
+    MOST_SEGMENTS,
+    Query,
+    Table,
+    floats,
+    ones,
+    summed,
+    totals_by,
+)
 from tailsafe.summaries.requests import CrossProducts, Histogram
 from tailsafe.summaries.segments import Segments, grouped, rows_in
 from tailsafe.summaries.summary import Summaries
@@ -22,8 +30,8 @@ _LARGEST = sys.float_info.max
 def cross_products(table: Table, requests: list[CrossProducts], known: Seals) -> list[Segments]:
     rows, observations = observe(table, [request.columns for request in requests])
     lookup = Lookup(table)
-    factors = {}
-    terms = dict(seals.TERMS)
+    factors: dict[str, nw.Expr] = {}
+    terms = {SEAL: nw.col(SEAL)}
     for number, (request, observed) in enumerate(zip(requests, observations, strict=True)):
         keys = request.quantity.keys
         value = expression_of(request.quantity, observed, lookup)
@@ -48,7 +56,7 @@ def _products(table: Table, result: pa.Table, number: int, request: CrossProduct
     width = 1 + len(request.centres)
     products = np.empty((len(cells), width, width + 2))
     for j, k in np.ndindex(width, width + 2):
-        products[:, j, k] = np.bincount(codes, floats(result, f"t{number}_{j}_{k}"), len(cells))
+        products[:, j, k] = totals_by(codes, len(cells), result, f"t{number}_{j}_{k}")
     return Segments(cells, Summaries.none(0), {"products": products})
 
 
@@ -70,7 +78,7 @@ def histograms(table: Table, requests: list[Histogram], known: Seals) -> list[Se
     )
     rows = rows.with_columns(bin=_own("bin", len(requests)), d=_own("d", len(requests)))
     d = nw.col("d")
-    terms = seals.TERMS | {"count": ones(~d.is_null()), "first": d, "second": d * d}
+    terms = {SEAL: nw.col(SEAL), "count": ones(~d.is_null()), "first": d, "second": d * d}
     by = requests[0].columns.by
     query = summed(rows, [*table.aliases(by), "metric", "bin"], terms)
     result = table.collect(query, MOST_SEGMENTS * N_BINS * len(requests))
