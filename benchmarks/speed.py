@@ -1,7 +1,7 @@
 """Time every public function, estimator and command beside its peer."""
 
 from speed_cluster import cluster
-from speed_commands import commands, first_calls
+from speed_commands import commands, first_calls, readers
 from speed_engines import engines
 from speed_growth import growth
 from speed_means import detectors, frames, means, scorecards, streams
@@ -20,6 +20,7 @@ SECTIONS = (
     estimators,
     glms,
     commands,
+    readers,
     first_calls,
     growth,
     cluster,

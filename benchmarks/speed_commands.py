@@ -61,6 +61,28 @@ def write_orders(path, megabytes):
             writer.write(table)
 
 
+def readers():
+    """One mean of a large CSV, by each tool as a whole process."""
+    scripts = {
+        "pandas": "import pandas as pd; pd.read_csv(path).spend.mean()",
+        "DuckDB": "import duckdb; duckdb.read_csv(path).avg('spend').fetchall()",
+        "Polars": "import polars as pl; pl.scan_csv(path).select(pl.mean('spend')).collect()",
+    }
+    prepare()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "orders.csv")
+        write_orders(path, 1000)
+        found = {"`tailsafe mean`": run([*TAILSAFE, "mean", path, "spend"], 3)}
+        for name, script in scripts.items():
+            found[name] = run([sys.executable, "-c", f"path = {str(path)!r}; {script}"], 3)
+    floor = found["pandas"][0]
+    rows = [
+        (name, duration(time), f"{time / floor:.2g}", f"{memory:.0f}")
+        for name, (time, memory) in found.items()
+    ]
+    show("A 1 GB CSV", ["Tool", "Time", "Time over pandas'", "Peak MB"], rows)
+
+
 def _rows(folder):
     cases = [
         (0.1, "mean spend", "d.spend.mean()"),

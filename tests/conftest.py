@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tailsafe.cli.app import main
+from tailsafe.files import chunks
 from tailsafe.kernels import jit
 
 settings.register_profile(
@@ -28,6 +29,11 @@ def rng():
 @pytest.fixture(params=["always", "never"], ids=["compiled", "uncompiled"])
 def each_tier(request, monkeypatch):
     monkeypatch.setattr(jit.process, "mode", request.param)
+
+
+@pytest.fixture(params=[2**21, 7], ids=["one piece", "tiny pieces"])
+def any_piece_size(request, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", request.param)
 
 
 class Run(NamedTuple):

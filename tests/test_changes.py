@@ -138,7 +138,8 @@ def test_the_command_prints_changes_and_can_stop_at_each(rng, cli, write, tmp_pa
     assert cli("watch", log, "--below", 7).status == 0
     assert cli("watch", log, "--below", 7, "--changes").status == 11
     runs = [
-        cli("watch", log, "--stop-at-change", "--json", "--state", tmp_path / "s") for _ in "abc"
+        cli("watch", log, "--stop-at-change", "--every", 10**5, "--json", "--state", tmp_path / "s")
+        for _ in "abc"
     ]
     assert [run.status for run in runs] == [12, 12, 0]
     assert [[o["row"] for o in run.objects if "event" in o] for run in runs] == [[3000], [6000], []]

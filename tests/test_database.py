@@ -94,7 +94,7 @@ def test_an_unknown_table_or_column_gets_one_line(cli, database):
         "postgres://me:hunter2@127.0.0.1:{port}/db",
         "postgres://me@127.0.0.1:{port}/db?password=hunter2&hunter=1",
         "postgres://127.0.0.1:hunter2/x@127.0.0.1:{port}/db",
-        "nonsense://me:hunter2@127.0.0.1:{port}/db",
+        "nonsense://me@corp:hunter2@127.0.0.1:{port}/db",
     ],
 )
 def test_a_failed_connection_shows_no_password(cli, url):

@@ -236,3 +236,11 @@ def test_a_table_that_changes_gives_no_mixture(table, monkeypatch, after, change
         assert_same(found, ts.mean_by(seen[-1], "spend", by="arm", independent=True, **options))
         complaint = ""
     assert not complaint or "the table changed" in complaint
+
+
+@pytest.mark.parametrize("load", [engines.in_duckdb, engines.in_polars, engines.in_ibis])
+@pytest.mark.parametrize("kind", [pa.timestamp("ns"), pa.time64("us")], ids=str)
+def test_keys_that_are_times(load, kind, rng):
+    keys = pa.array([None, 1000, 2001] * 20, pa.int64()).cast(kind)
+    found = ts.mean_by(load(pa.table({"key": keys, "y": rng.random(60)})), "y", by="key")
+    assert list(found["n"]) == [20] * 3

@@ -5,38 +5,20 @@ import json
 import zipfile
 
 import numpy as np
-import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from helpers import finite
 from hypothesis import given
 from hypothesis import strategies as st
+from reading import CLEAN, VALUES, read, values, workbook
 
 from tailsafe.base.errors import InputError
-from tailsafe.files import chunks
 from tailsafe.files.cells import LONGEST_LINE, ReadOptions
 from tailsafe.files.errors import FileError
 from tailsafe.files.export import write_table
 from tailsafe.files.numbers import NumberColumn
 from tailsafe.files.reader import Reader
-
-VALUES = [12.5, 1234.5, -3.0, 7.0]
-CLEAN = "id,amount\n1,12.5\n2,1234.5\n3,-3\n4,7\n"
-
-
-def read(path, column="amount", labels=(), ids=(), **options):
-    reader = Reader([str(path)], [column], labels, ids, options=ReadOptions(**options))
-    return pa.concat_tables(batch.table for batch in reader.batches()), reader
-
-
-def values(path, column="amount", **options):
-    return read(path, column, **options)[0].column(1).to_pylist()
-
-
-@pytest.fixture(params=[2**21, 7], ids=["one piece", "tiny pieces"])
-def any_piece_size(request, monkeypatch):
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", request.param)
 
 
 @pytest.mark.usefixtures("any_piece_size")
@@ -70,16 +52,6 @@ def test_files_as_people_save_them(write, content):
 @pytest.mark.parametrize("head", ["", "\n\n", "amount\n"])
 def test_one_number_per_line(write, head):
     assert values(write(head + "12.5\n1234.5\n\n-3\n7"), "") == VALUES
-
-
-def workbook(**sheets):
-    book, data = openpyxl.Workbook(write_only=True), io.BytesIO()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(data)
-    return data.getvalue()
 
 
 def test_other_formats(write, tmp_path):
@@ -169,11 +141,11 @@ def test_conventions_that_the_column_or_an_option_settles(write, content, option
         ('amount,note\n1,"open\n', "row 2 has a quote that is not closed"),
         ('amount,note\n1,"open\n2,lost\n3,"next"\n', "row 2 has a quote that is not closed"),
         (CLEAN + ",1251\n\n", "row 6 holds 1251.*--totals drop"),
-        (CLEAN + "Subtotal:,5\n5,1\n", "row 6 begins 'Subtotal:'.*--totals drop"),
+        (CLEAN + "Subtotal:,5\n5,1\n", "row 6 is marked 'Subtotal:'.*--totals drop"),
         ("id,price\n1,2\n", "no column 'amount'; the columns are 'id', 'price'"),
         ("Amount,AMOUNT\n1,2\n", "2 columns are named"),
         ("", "it is empty"),
-        ("café,amount\n1,2\n".encode("cp1252"), "--encoding cp1252"),
+        ("id,amount\n1,2 €\n".encode("cp1252"), "row 2 .*--encoding cp1252"),
         (CLEAN.encode("utf-16"), "--encoding utf-16"),
     ],
     ids=repr,
@@ -259,10 +231,10 @@ def test_a_line_past_the_limit_is_refused(write):
 
 def test_labels_fold_and_ids_do_not(write):
     spellings = ["Control", "control ", "CONTROL", "caf\u00e9", "cafe\u0301", "NA", "1.1", "1.10"]
-    path = write("amount,arm,user\n" + "".join(f"1,{s},{s}\n" for s in spellings))
+    path = write("amount,arm,user\n" + "".join(f"1,{s},u{s}\n" for s in spellings))
     table, reader = read(path, labels=["arm"], ids=["user"])
     assert table["arm"].to_pylist() == ["Control"] * 3 + ["caf\u00e9"] * 2 + ["NA", "1.1", "1.10"]
-    assert table["user"].to_pylist() == spellings
+    assert table["user"].to_pylist() == [f"u{spelling}" for spelling in spellings]
     assert "'control ' counts as 'Control'" in reader.notes()[0]
     lines = write('{"amount": 1, "arm": 1.1}\n{"amount": 1, "arm": 1.10}', "data.jsonl")
     assert read(lines, labels=["arm"])[0]["arm"].to_pylist() == ["1.1", "1.10"]
@@ -277,7 +249,9 @@ def test_a_value_with_no_label_is_never_a_silent_group(write):
 
 
 def convert(cells, decimal=None):
-    return NumberColumn("x", decimal).convert(pa.array(cells, pa.string()), np.arange(len(cells)))
+    return NumberColumn("x", ReadOptions(decimal=decimal)).convert(
+        pa.array(cells, pa.string()), np.arange(len(cells))
+    )
 
 
 @given(st.lists(finite, min_size=1), st.booleans())

@@ -295,3 +295,33 @@ def test_kills_and_rotations_lose_nothing_and_count_nothing_twice(rng, tmp_path)
     assert len(list(tmp_path.glob("log.*"))) > 50
     assert result.n == 9000
     assert agree(result, ts.mean(np.array(values), anytime=True))
+
+
+def test_other_logs_and_copies_are_not_taken_for_rotations(follow, write):
+    log = write(HEADER + rows(0, 10), "web1.log")
+    looks = follow(log)
+    next(looks)
+    old = log.rename(f"{log}.1")
+    os.utime(old, (1, 1))
+    shutil.copy(old, f"{log}.20270104")
+    write(HEADER + rows(500, 600), "web2.log.1")
+    write(HEADER + rows(10, 20), "web1.log")
+    assert total(next(looks)) == of_first(20)
+
+
+def test_a_log_that_was_empty_may_be_copied_and_truncated(follow, write):
+    log = write("")
+    os.utime(log, (1, 1))
+    assert next(follow(log)).n == 0
+    write(HEADER + rows(0, 10), "data.csv.1")
+    write(HEADER + rows(10, 20))
+    assert total(next(follow(log))) == of_first(20)
+
+
+def test_a_whole_object_that_lacks_its_line_end_outlasts_a_rotation(follow, write):
+    log = write('{"v": 0.5}\n{"v": 1.5}', "a.jsonl")
+    looks = follow(log)
+    next(looks)
+    log.rename(f"{log}.1")
+    write('{"v": 2.5}\n', "a.jsonl")
+    assert total(next(looks)) == of_first(3)

@@ -161,3 +161,14 @@ def test_missing_zero_applies_to_every_metric(cli, write):
         60,
         60,
     ]
+
+
+def test_segments_that_share_units_are_not_taken_as_independent(rng):
+    def pvalue():
+        share = rng.beta(2, 2, 500)
+        rows = {"user": np.tile(np.arange(500), 2), "y": np.r_[share, 1 - share]}
+        keys = {"page": np.tile(["old", "new"], 500), "app": np.repeat([0, 1], 500)}
+        card = ts.scorecard(pa.table(rows | keys), ["y"], unit="user", by="app", **ARMS)
+        return card.segment_pvalues["y"]["new"] / card.n_tests
+
+    assert np.mean([pvalue() < 0.1 for _ in range(150)]) < 0.12  # Cochran's test gives 24%.

@@ -60,7 +60,7 @@ def main() -> None:
 
 def _without_password(message: str) -> str:
     """A database's URL may have been typed where a file belongs."""
-    return re.sub(r"(://[^:/@\s]*:)\S*(?=@)|(password=)[^&\s]*", r"\1\2***", message)
+    return re.sub(r"(://[^:/\s]*:)\S*(?=@)|(password=)[^&\s]*", r"\1\2***", message)
 
 
 def _message(error: Exception) -> str:

@@ -1,6 +1,7 @@
 """Read the arms of `tailsafe compare`, and return the result with the reader's notes."""
 
 import warnings
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from tailsafe.base.errors import InputError
@@ -81,11 +82,15 @@ class Table(NamedTuple):
         """The control and the split, with their labels as the rows have them."""
 
         def as_found(typed: str) -> Any:
-            alike = [label for label in labels if label_key(str(label)) == label_key(typed)]
+            alike = [label for label in labels if _key_of(label) == label_key(typed)]
             return alike[0] if len(alike) == 1 else typed
 
         split = {as_found(label): share for label, share in self.shares.items()}
         return as_found(self.control), split or None
+
+
+def _key_of(label: object) -> str:
+    return label_key(f"{label.normalize():f}" if isinstance(label, Decimal) else str(label))
 
 
 def of_files(

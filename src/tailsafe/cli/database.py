@@ -14,8 +14,9 @@ from tailsafe.files.errors import FileError
 from tailsafe.files.header import names_in
 from tailsafe.files.selection import Selection
 
-_PASSWORD = re.compile(r"://[^:/@]*:(.*)@")
-_SECRET_OPTION = re.compile(r"(?:password|passwd|pwd|token|secret)=([^&]*)", re.IGNORECASE)
+_PASSWORD = re.compile(r"://[^:/]*:(.*)@")
+_SECRET_OPTION = re.compile(r"(?:pass|pwd|token|secret|key)\w*=([^&]*)", re.IGNORECASE)
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _LOCAL_FILE = re.compile(r"(?:duckdb|sqlite|file)://([^?]*)|([^?:]+$)")
 
 
@@ -86,8 +87,7 @@ def _prepared(
     known = list(table.columns)
     for column, wanted in Selection.of(options.where or ()).labels.items():
         [name] = names_in(known, [column])
-        spelt = table[name].cast("string").fill_null("").strip().lower()
-        table = table.filter(spelt.isin([*wanted, *(f"{label}.0" for label in wanted)]))
+        table = table.filter(_is_among(table[name], wanted))
     columns = {
         name: table[own] for name, own in zip(names, names_in(known, list(names)), strict=True)
     }
@@ -102,6 +102,21 @@ def _prepared(
     for name in labels if options.skip_unlabelled else ():
         table = table.filter(table[name].notnull())
     return table
+
+
+def _is_among(column: Any, labels: list[str]) -> Any:
+    """The labels are folded, and are read in the column's own type."""
+    import ibis
+
+    kind = column.type()
+    spelt = column.cast("string").fill_null("").strip().lower()
+    matches = spelt.isin(labels)
+    for label in filter(None, labels):
+        if kind.is_temporal():
+            matches |= column == ibis.literal(label.upper()).cast(kind)
+        elif kind.is_numeric() and not kind.is_integer() and _NUMBER.fullmatch(label):
+            matches |= column.cast("float64") == float(label)
+    return matches
 
 
 def _one_line(message: object, url: str) -> str:

@@ -50,11 +50,11 @@ def fit(
 ) -> None:
     """Fit a regression that a few wild rows cannot carry, beside the ordinary one."""
     from tailsafe.base import checks
-    from tailsafe.cli.reading import protect
+    from tailsafe.cli.reading import column_list, protect
 
     if (formula is None) == (features is None):
         raise InputError("give either --formula, or a target column and --features")
-    category_names = options.comma_list(categories)
+    category_names = column_list(categories, inputs, reading)
     if formula is not None:
         from tailsafe.cli.fit_formula import fit_formula
 
@@ -94,7 +94,7 @@ def fit(
         paths,
         reading,
         target=target,
-        features=options.comma_list(features),
+        features=column_list(features, paths, reading),
         categories=category_names,
         grouping=Grouping(method=method, n_groups=n_groups, outliers=outliers, seed=0),
         ridge=checks.real("alpha", alpha),

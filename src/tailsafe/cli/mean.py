@@ -33,12 +33,12 @@ def mean(
 ) -> None:
     """Estimate the mean of a column, with an interval that allows for heavy tails."""
     from tailsafe.cli import mean_report
-    from tailsafe.cli.reading import open_reader, protect
+    from tailsafe.cli.reading import column_list, open_reader, protect
 
     paths, column = options.files_and_column(inputs)
     protect(paths, output, plot)
     destinations = mean_report.Destinations(json, output, plot)
-    keys = options.comma_list(by)
+    keys = column_list(by, paths, reading)
     interval = interval | {"anytime": anytime, "independent": independent}
     is_plain = not (keys or denominator or weights or unit or per != "row")
     if is_plain and db is None:

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import csv
 import functools
 import inspect
 import os
@@ -14,7 +15,7 @@ Inputs = Annotated[
     list[str],
     Argument(
         metavar="FILE... [COLUMN]",
-        help="CSV, Parquet, JSON Lines or xlsx files, or - for standard input; then the column.",
+        help="CSV, Parquet, JSON or xlsx files, Parquet folders, or - for a pipe; then the column.",
         show_default=False,
     ),
 ]
@@ -91,7 +92,15 @@ _PANELS = {
         ),
     ],
     "reading": [
-        _Shared("missing", Literal["skip", "zero"], "skip", "What to do with empty values."),
+        _Shared(
+            "missing",
+            Literal["skip", "zero"] | None,
+            None,
+            "Skip empty values, as by default, or read 0. Covers dashes too.",
+        ),
+        _Shared("blank_rows", Literal["skip", "missing"] | None, None, "In a file of one column."),
+        _Shared("no_header", bool, False, "Name the columns by position, from 1."),
+        _Shared("last_row", int | None, None, "Read no further than this row."),
         _Shared(
             "decimal", Literal[".", ","] | None, None, "The decimal mark, if cells leave it open."
         ),
@@ -103,9 +112,7 @@ _PANELS = {
             "If the name is silent.",
         ),
         _Shared("sheet", str | None, None, "The sheet of a workbook."),
-        _Shared(
-            "totals", Literal["keep", "drop"] | None, None, "For a last row that sums the others."
-        ),
+        _Shared("totals", Literal["keep", "drop"] | None, None, "For rows that sum up others."),
         _Shared("skip_unlabelled", bool, False, "Leave out rows that have no label or unit."),
         _Shared(
             "where", list[str] | None, None, "COL=VALUE: use only those rows; may be repeated."
@@ -168,5 +175,6 @@ def files_and_column(inputs: list[str]) -> tuple[list[str], str]:
 
 def comma_list(values: list[str] | None) -> list[str]:
     """The names in an option that may be repeated, and may list several between commas."""
-    names = [name.strip() for value in values or () for name in value.split(",")]
+    rows = csv.reader(values or (), skipinitialspace=True)  # Quotes keep a name whole.
+    names = [name.strip() for row in rows for name in row]
     return [name for name in names if name]

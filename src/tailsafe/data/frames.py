@@ -45,7 +45,7 @@ def in_engine(frame: Any) -> "nw.LazyFrame[Any] | None":
 def _described(frame: Any) -> "nw.DataFrame[Any] | nw.LazyFrame[Any]":
     """Something with the frame's columns and types, which has cost no reading of rows."""
     if is_dask_frame(frame):
-        return _wrap(frame._meta_nonempty)
+        return _wrap(frame._meta)
     lazy = in_engine(frame)
     return _wrap(frame) if lazy is None else lazy
 

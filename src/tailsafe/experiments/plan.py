@@ -44,8 +44,8 @@ def plan(
     """Find the users that a lift needs, or the lift that `n` users can find.
 
     It draws thousands of experiments from the history, and runs the test of `compare_by` on each,
-    with the options given here. A lift scales every value. If the values are all 0 or 1, it scales
-    the conversion rate.
+    with the options given here. A lift scales every value. If each user's value is 0 or 1, it
+    scales the conversion rate.
 
     Args:
         history: Past values of the metric, over as long a time for each user as the test will give

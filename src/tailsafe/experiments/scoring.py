@@ -53,6 +53,15 @@ class Summarised(NamedTuple):
     overall: FrameArms
     by_segment: FrameArms | Exception | None
 
+    @property
+    def shares_units(self) -> bool:
+        """Whether some unit is in several segments."""
+        if not isinstance(self.by_segment, FrameArms):
+            return False
+        return bool(
+            self.by_segment.segments.n_assigned.sum() > self.overall.segments.n_assigned.sum()
+        )
+
 
 def summarise_metrics(
     frame: Any,
@@ -146,7 +155,7 @@ def score(
             label: _card(entries, pairs[label], control, n_tests)
             for label, entries in segments.items()
         },
-        segment_pvalues=_segment_pvalues(card, list(pairs.values()), anytime=anytime),
+        segment_pvalues=_segment_pvalues(card, list(pairs.values()), usable, anytime=anytime),
         notes=notes,
     )
 
@@ -213,13 +222,19 @@ def _card(
 
 
 def _segment_pvalues(
-    card: Scorecard, segments: list[dict[str, dict[Any, Pair]]], *, anytime: bool
+    card: Scorecard,
+    segments: list[dict[str, dict[Any, Pair]]],
+    summarised: dict[str, Summarised],
+    *,
+    anytime: bool,
 ) -> dict[str, dict[Any, float]]:
     pvalues: dict[str, dict[Any, float]] = {}
     for name, experiment in card.items():
         for arm in experiment:
             own = [pairs[name][arm] for pairs in segments if arm in pairs.get(name, {})]
             if segment_test.can_test(own):
-                pvalue = segment_test.pvalue_of_one_lift(own, anytime=anytime)
+                pvalue = segment_test.pvalue_of_one_lift(
+                    own, anytime=anytime, are_independent=not summarised[name].shares_units
+                )
                 pvalues.setdefault(name, {})[arm] = min(pvalue * card.n_tests, 1.0)
     return pvalues

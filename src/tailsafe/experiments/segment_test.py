@@ -14,11 +14,12 @@ def can_test(pairs: list[Pair]) -> bool:
     return len(_informative(pairs)) >= 2
 
 
-def pvalue_of_one_lift(pairs: list[Pair], *, anytime: bool) -> float:
+def pvalue_of_one_lift(pairs: list[Pair], *, anytime: bool, are_independent: bool) -> float:
     """Cochran's test, with each segment's own evidence in place of its normal deviate.
 
     That is summed at the common lift that fits best. Under repeated looks each segment's p-value
     holds at the true lift, but nothing says that fitting it takes away a degree of freedom.
+    Segments that share units are not independent, so only the strongest counts, by Bonferroni.
     """
     from scipy import optimize, special
 
@@ -26,7 +27,8 @@ def pvalue_of_one_lift(pairs: list[Pair], *, anytime: bool) -> float:
 
     def misfit(lift: float) -> float:
         pvalues = np.array([pair.two_sided_pvalue(lift) for pair in pairs])
-        return float(np.sum(special.ndtri(np.maximum(pvalues, _LEAST_PVALUE) / 2) ** 2))
+        squares = special.ndtri(np.maximum(pvalues, _LEAST_PVALUE) / 2) ** 2
+        return float(squares.sum() if are_independent else squares.max())
 
     # Far from a precise segment its p-value stops falling, so the search starts near the best.
     lifts = sorted(pair.lift.estimate for pair in pairs)
@@ -38,6 +40,8 @@ def pvalue_of_one_lift(pairs: list[Pair], *, anytime: bool) -> float:
         options = {"xatol": _TOLERANCE * (high - low)}
         found = optimize.minimize_scalar(misfit, bounds=(low, high), options=options)
         least = min(least, found.fun)
+    if not are_independent:
+        return min(len(pairs) * float(special.chdtrc(1, least)), 1.0)
     dfs = len(pairs) if anytime else len(pairs) - 1
     return float(special.chdtrc(dfs, least))
 

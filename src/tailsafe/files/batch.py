@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 
 from tailsafe.base.types import Floats, Ints
 from tailsafe.data.arrays import as_booleans
 from tailsafe.data.frames import WAS_BOOLEAN
+from tailsafe.files.cells import RowAt
 from tailsafe.files.place import Origin
 
 ROW = "\0row"  # The column of row numbers, under a name that no file uses.
+CAPTION = "\0caption"
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,12 @@ class Batch:
     value_column: str
     origin: Origin | None = None
     is_pause: bool = False  # The writer of a log has stopped for now.
+    row_at: RowAt | None = None  # As for `Cells`.
+
+    @property
+    def captions(self) -> pa.Array | None:
+        """Each row's first cell, until the totals have been judged."""
+        return self.table[CAPTION].combine_chunks() if CAPTION in self.table.column_names else None
 
     def __len__(self) -> int:
         return len(self.table)
@@ -32,7 +41,15 @@ class Batch:
 
     def before_row(self, row: int) -> "Batch":
         table = self.table[: int(self.row_numbers.searchsorted(row))]
-        return replace(self, table=table, origin=self.origin and self.origin.before(row))
+        is_cut = self.origin is not None and row <= self.origin.last_row
+        return replace(
+            self,
+            table=table,
+            origin=self.origin.before(row) if self.origin and is_cut else self.origin,
+        )
+
+    def begins_by(self, row: int) -> bool:
+        return len(self) > 0 and self.row_numbers[0] <= row
 
     def followed_by(self, later: "Batch") -> "Batch":
         parts = [part for part in (self.table, later.table) if len(part)] or [self.table]
@@ -66,6 +83,5 @@ class Batch:
         table = self.table.set_column(position, field, self.table[self.value_column])
         return replace(self, table=table)
 
-    def without_row(self, position: int) -> "Batch":
-        table = pa.concat_tables([self.table[:position], self.table[position + 1 :]])
-        return replace(self, table=table)
+    def without_rows(self, rows: list[int]) -> "Batch":
+        return self.where(pa.array(~np.isin(self.row_numbers, rows))) if rows else self

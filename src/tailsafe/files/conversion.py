@@ -1,15 +1,15 @@
 """From one file's cells to batches of numbers and labels."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
 from tailsafe.base.types import Array
-from tailsafe.files.batch import ROW, Batch
-from tailsafe.files.cells import Cells
-from tailsafe.files.errors import FileError
+from tailsafe.files.batch import CAPTION, ROW, Batch
+from tailsafe.files.cells import Cells, spelt
+from tailsafe.files.errors import FileError, earliest
 from tailsafe.files.labels import LabelColumn, unit_ids
 from tailsafe.files.numbers import NumberColumn, is_mostly_text
 
@@ -26,8 +26,8 @@ class Roles:
     ids: list[str] = field(default_factory=list)
     undecided: set[str] = field(default_factory=set)
 
-    def convert(self, cells: Cells, numbers: dict[str, NumberColumn]) -> Batch:
-        """`numbers` has a converter for each column, which knows this file's conventions."""
+    def with_numbers(self, cells: Cells, numbers: dict[str, NumberColumn]) -> Batch:
+        """Labels stay as they are spelt, until the rows that are summaries have gone."""
         arrays: dict[str, pa.Array | Array] = {ROW: cells.rows}
         columns = cells.columns or [pa.array([], pa.string())] * len(self.names)
         for position, (name, column) in enumerate(zip(self.names, columns, strict=True)):
@@ -37,32 +37,37 @@ class Roles:
                     self.labels[name] = LabelColumn(name)
             if name in self.labels:
                 self.labels[name].follow_order(cells.orders.get(position, ()))
-                arrays[name] = self.labels[name].convert(column)
-            elif name in self.ids:
-                arrays[name] = unit_ids(column)
+            if name in self.labels or name in self.ids:
+                arrays[name] = spelt(column)
             else:
                 arrays[name] = numbers[name].convert(column, cells.rows, cells.delimiter)
-        batch = Batch(pa.table(arrays), self.names[0], cells.origin, cells.is_pause)
+        if cells.captions is not None:
+            arrays[CAPTION] = cells.captions
+        batch = Batch(pa.table(arrays), self.names[0], cells.origin, cells.is_pause, cells.row_at)
         return batch.marked_boolean() if numbers[batch.value_column].is_boolean else batch
 
+    def with_labels(self, batch: Batch) -> Batch:
+        table = batch.table.select([ROW, *self.names])
+        for position, name in enumerate(table.column_names):
+            if name in self.labels or name in self.ids:
+                convert = self.labels[name].convert if name in self.labels else unit_ids
+                cells = table[name].combine_chunks().cast(pa.string())
+                table = table.set_column(position, name, convert(cells))
+        return replace(batch, table=table, row_at=None)
 
-def until_fault(cells: Cells, convert: Callable[[Cells], Batch]) -> Iterator[Batch]:
-    """The batch or, if a row is at fault, the rows before the first such and then its error."""
-    fault = min(cells.faults, key=lambda error: error.row or 0, default=None)
+
+def until_fault(cells: Cells, convert: Callable[[Cells], Batch]) -> tuple[Batch, FileError | None]:
+    """The rows before the first that is at fault, and its error."""
+    fault = earliest(cells.faults)
     while True:
         if fault is not None:
             cells = cells.before_row(fault.row or 0)
         try:
-            batch = convert(cells)
+            return convert(cells), fault
         except FileError as error:
             if error.row is None:
                 raise
             fault = error
-        else:
-            break
-    yield batch
-    if fault is not None:
-        raise fault
 
 
 def around_faults(cells: Cells, convert: Callable[[Cells], Batch]) -> tuple[Batch, list[FileError]]:

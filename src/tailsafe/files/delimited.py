@@ -2,8 +2,8 @@
 
 import csv
 import functools
-import io
 import itertools
+import re
 import reprlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -16,33 +16,43 @@ import pyarrow.csv
 
 from tailsafe.base.threads import map_in_order
 from tailsafe.base.types import Array, Ints
-from tailsafe.files.cells import Cells, ReadOptions
-from tailsafe.files.errors import row_error
+from tailsafe.files.cells import LONGEST_LINE, Cells, ReadOptions, RowAt, has_bytes
+from tailsafe.files.chunks import as_text
+from tailsafe.files.errors import ENCODING_ADVICE, FileError, row_error
 from tailsafe.files.layout import Layout, read_layout
-from tailsafe.files.records import UNCLOSED, ends_in_quote
+from tailsafe.files.records import Record, has_plain_quoting, lines_of, records
+
+_BAD_BYTE = "\U0010ffff"  # A noncharacter, which no text has.
 
 
 class _Fault(NamedTuple):
-    """What is wrong with a row. If its piece `ends_in_quote`, the next piece may mend it."""
-
     row: int
     problem: str
-    ends_in_quote: bool = False
 
 
 class Piece(NamedTuple):
-    """The rows of some text, numbered from 1. Those after a `bad_quote` mean nothing."""
+    """The rows of some lines, numbered from 1. They stop short of the row with a `bad_quote`."""
 
-    text: str
+    data: bytes
     cells: Cells
     n_rows: int
     faults: list[_Fault]
-    bad_quote: _Fault | None
+    bad_quote: tuple[int, Record] | None
 
     def below(self, rows_above: int) -> Cells:
         """The cells and their faults, numbered as in the file."""
-        faults = tuple(row_error(rows_above + fault.row, fault.problem) for fault in self.faults)
-        return replace(self.cells, rows=self.cells.rows + rows_above, faults=faults)
+        faults = [row_error(rows_above + fault.row, fault.problem) for fault in self.faults]
+        if self.bad_quote is not None:
+            row, record = self.bad_quote
+            faults.append(row_error(rows_above + row, record.complaint(rows_above + row)))
+        own_row_at = self.cells.row_at
+        assert own_row_at is not None
+        return replace(
+            self.cells,
+            rows=self.cells.rows + rows_above,
+            faults=tuple(faults),
+            row_at=lambda row: own_row_at(row - rows_above),
+        )
 
 
 class _Parsed(NamedTuple):
@@ -54,60 +64,113 @@ class _Parsed(NamedTuple):
 
 
 def read_delimited(
-    chunks: Iterator[str], wanted: list[str], options: ReadOptions, *, live: bool
+    chunks: Iterator[bytes], wanted: list[str], options: ReadOptions, *, live: bool
 ) -> Iterator[Cells]:
-    layout, rest = read_layout(chunks, wanted)
+    layout, rest = read_layout(chunks, wanted, options)
     chunks = itertools.chain([rest], chunks)
     rows_above = layout.header.rows_above
     parse = functools.partial(parse_piece, layout, options)
     # Threads read ahead, which would hold back a live stream's rows.
     pieces = map(parse, chunks) if live else map_in_order(parse, chunks)
-
-    unclosed_text = ""
-    bad_quote = None
+    unclosed = None
     for piece in pieces:
-        if unclosed_text:  # This piece began inside a quoted cell, so it was parsed wrongly.
-            piece = parse(unclosed_text + piece.text)
-        bad_quote = piece.bad_quote
-        if bad_quote is not None and bad_quote.ends_in_quote:
-            unclosed_text = piece.text
+        if unclosed is not None:  # This piece began inside a quoted cell, so it was parsed wrongly.
+            piece = parse(unclosed.data + piece.data)
+        unclosed = None
+        if piece.bad_quote and piece.bad_quote[1].is_open and len(piece.data) <= LONGEST_LINE:
+            unclosed = piece
             continue
-        unclosed_text = ""
         yield piece.below(rows_above)
-        if bad_quote is not None:
-            break
+        if piece.bad_quote:
+            raise FileError("no row can be read after a stray quote")
         rows_above += piece.n_rows
-    if bad_quote is not None:
-        raise row_error(rows_above + bad_quote.row, bad_quote.problem)
+    if unclosed is not None:
+        yield unclosed.below(rows_above)
 
 
-def parse_piece(layout: Layout, options: ReadOptions, text: str) -> Piece:
-    data = (text + "\n").encode()  # The extra blank row goes missing after an unclosed quote.
-    parsed = _parse_columns(layout, data, [0, *layout.header.positions])
-    n_rows = len(parsed.table) + len(parsed.ragged) - 1
+def parse_piece(layout: Layout, options: ReadOptions, data: bytes) -> Piece:
+    data = _with_bad_bytes_marked(data)
+    positions = layout.header.positions
+    has_spare_column = layout.width > len(layout.header.cells)
+    parsed = _parse_columns(
+        layout, data, [0, *positions, layout.width - 1] if has_spare_column else [0, *positions]
+    )
+    n_rows = len(parsed.table) + len(parsed.ragged)
     faults = _width_faults(layout, parsed.ragged)
     bad_quote = None
-    # Arrow forgives bad quoting by merging rows, so where rows span lines, ask a strict parser.
-    if '"' in text and (faults or n_rows != text.count("\n")):
-        bad_quote = _quote_fault(layout, text)
+    is_line_a_row = b'"' not in data or (data.count(b'"') % 2 == 0 and n_rows == data.count(b"\n"))
+    if not is_line_a_row or (b'"' in data and not has_plain_quoting(data, layout.delimiter)):
+        numbered = enumerate(records(lines_of(as_text(data)), layout), 1)
+        bad_quote = next(((row, record) for row, record in numbered if record.problem), None)
 
-    last_good_row = n_rows if bad_quote is None else bad_quote.row - 1
+    last_good_row = n_rows if bad_quote is None else bad_quote[0] - 1
     faults = [fault for fault in faults if fault.row <= last_good_row]
-    count = int(np.searchsorted(parsed.rows, last_good_row, side="right"))
-    table = parsed.table[:count]
+    table = parsed.table[: int(np.searchsorted(parsed.rows, last_good_row, side="right"))]
+    rows = parsed.rows[: len(table)]
+    columns = {name: _as_text(table[name].combine_chunks()) for name in table.column_names}
     cells = Cells(
-        columns=[_as_text(table[str(i)].combine_chunks()) for i in layout.header.positions],
-        rows=parsed.rows[:count],
+        columns=[columns[str(i)] for i in positions],
+        rows=rows,
         delimiter=layout.delimiter,
-        captions=_as_text(table["0"].combine_chunks()),
+        captions=columns["0"],
+        row_at=_row_finder(layout, data, is_line_a_row=is_line_a_row),
     )
-    keep = np.ones(count, bool)
-    keep[_blank_rows(layout, data, table)] = False
-    if layout.header.rows_above == 0 and options.decimal is None and "," in text:
-        has_comma = pc.match_substring(cells.captions, ",").fill_null(False)
-        keep &= ~has_comma.to_numpy(zero_copy_only=False)
-        faults += _comma_faults(cells.where(has_comma))
-    return Piece(text, cells if keep.all() else cells.where(keep), n_rows, faults, bad_quote)
+    blank = rows[_blank_rows(layout, data, table)]
+    cell_faults = _encoding_faults(cells)
+    if layout.width == 1:
+        cell_faults += _lone_column_faults(layout, options, cells, blank)
+        blank = blank[:0] if options.blank_rows == "missing" else blank
+    if has_spare_column:
+        is_filled = ~_is_blank(columns[str(layout.width - 1)], is_lone=False)
+        problem = f"has {layout.width} fields where the header has {layout.width - 1}"
+        cell_faults += [_Fault(row, problem) for row in rows[is_filled].tolist()]
+    if len(blank) or cell_faults:
+        cells = cells.where(
+            ~np.isin(rows, [*blank.tolist(), *(fault.row for fault in cell_faults)])
+        )
+    return Piece(data, cells, n_rows, faults + cell_faults, bad_quote)
+
+
+def _row_finder(layout: Layout, data: bytes, *, is_line_a_row: bool) -> RowAt:
+    """The piece is divided again only if a row is asked for, which few are."""
+
+    @functools.cache
+    def lines() -> list[bytes]:
+        return data.split(b"\n")[:-1]
+
+    @functools.cache
+    def parsed() -> list[list[str]]:
+        return [record.cells for record in records(lines_of(as_text(data)), layout)]
+
+    def row_at(row: int) -> list[str] | None:
+        if not 1 <= row <= len(lines() if is_line_a_row else parsed()):
+            return None
+        if is_line_a_row:
+            return next(csv.reader([as_text(lines()[row - 1])], delimiter=layout.delimiter))
+        return parsed()[row - 1]
+
+    return row_at
+
+
+def _with_bad_bytes_marked(data: bytes) -> bytes:
+    """Only the columns in use need be UTF-8, but Arrow decodes any row of the wrong width."""
+    if data.isascii():
+        return data
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return re.sub("[\udc80-\udcff]", _BAD_BYTE, as_text(data)).encode()
+    return data
+
+
+def _encoding_faults(cells: Cells) -> list[_Fault]:
+    problem = f"has a cell that is not UTF-8; {ENCODING_ADVICE}"
+    faults = []
+    for column in cells.columns:
+        if has_bytes(column, _BAD_BYTE.encode()):
+            is_bad = pc.match_substring(column, _BAD_BYTE).fill_null(False)
+            faults += [_Fault(row, problem) for row in cells.where(is_bad).rows.tolist()]
+    return faults
 
 
 def _parse_columns(layout: Layout, data: bytes, positions: Iterable[int]) -> _Parsed:
@@ -117,11 +180,11 @@ def _parse_columns(layout: Layout, data: bytes, positions: Iterable[int]) -> _Pa
         ragged.append(row)
         return "skip"
 
-    names = [str(i) for i in range(len(layout.header.cells))]
+    names = [str(i) for i in range(layout.width)]
     chosen = [names[i] for i in dict.fromkeys(positions)]
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+        pa.BufferReader(data or b"\n"),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 2, column_names=names),
         pyarrow.csv.ParseOptions(
             delimiter=layout.delimiter,
             newlines_in_values=True,
@@ -137,6 +200,7 @@ def _parse_columns(layout: Layout, data: bytes, positions: Iterable[int]) -> _Pa
             null_values=[""],
         ),
     )
+    table = table if data else table[:0]
     rows = np.arange(1, len(table) + len(ragged) + 1)
     if ragged:
         rows = np.delete(rows, [row.number - 1 for row in ragged])
@@ -156,20 +220,9 @@ def _width_faults(layout: Layout, ragged: list[pyarrow.csv.InvalidRow]) -> list[
     ]
 
 
-def _quote_fault(layout: Layout, text: str) -> _Fault | None:
-    reader = csv.reader(io.StringIO(text), delimiter=layout.delimiter, strict=True)
-    row = 1
-    try:
-        for _ in reader:
-            row += 1
-    except csv.Error as error:
-        return _Fault(row, UNCLOSED, ends_in_quote(error))
-    return None
-
-
 def _blank_rows(layout: Layout, data: bytes, table: pa.Table) -> Ints:
     """The positions of the table's rows that are empty in every column of the file."""
-    width = len(layout.header.cells)
+    width = layout.width
     blank = _blank_among(np.arange(len(table)), table, is_lone=width == 1)
     if len(blank) and table.num_columns < width:  # Only now are the other columns worth parsing.
         every_column = _parse_columns(layout, data, range(width)).table[: len(table)]
@@ -199,12 +252,27 @@ def _is_blank(cells: pa.Array, *, is_lone: bool) -> Array:
 
 
 def _as_text(cells: pa.Array) -> pa.Array:
-    return cells.view(pa.string())  # The bytes were encoded from text, so they need no check.
+    return cells.view(pa.string())  # The bytes are known to be UTF-8.
 
 
-def _comma_faults(cells: Cells) -> list[_Fault]:
-    advice = "add a header, or give the decimal mark with --decimal"
-    return [
-        _Fault(row, f"is {reprlib.repr(line)}, which could be one number or two columns; {advice}")
-        for row, line in zip(cells.rows.tolist(), cells.columns[0].to_pylist(), strict=True)
-    ]
+def _lone_column_faults(
+    layout: Layout, options: ReadOptions, cells: Cells, blank: Ints
+) -> list[_Fault]:
+    """What only a file of one column leaves open."""
+    faults = []
+    if options.missing == "zero" and options.blank_rows is None and len(blank):
+        last_filled = np.setdiff1d(cells.rows, blank).max(initial=0)
+        problem = (
+            "is blank, which in a lone column may be a missing value; pass --blank-rows missing "
+            "to count such rows as 0, or --blank-rows skip"
+        )
+        faults += [_Fault(row, problem) for row in blank[blank < last_filled].tolist()]
+    column = cells.columns[0]
+    if layout.header.rows_above == 0 and options.decimal is None and has_bytes(column, b","):
+        with_comma = cells.where(pc.match_substring(column, ",").fill_null(False))
+        problem = (
+            "has a comma, and with no header could be one number or two columns; pass --decimal "
+            "for one, or --no-header and a column's position for two"
+        )
+        faults += [_Fault(row, problem) for row in with_comma.rows.tolist()]
+    return faults

@@ -1,6 +1,10 @@
 """The error for a file that cannot be read."""
 
+from collections.abc import Iterable
+
 from tailsafe.base.errors import InputError
+
+ENCODING_ADVICE = "give its encoding, such as --encoding cp1252 or --encoding utf-16"
 
 
 class FileError(InputError):
@@ -14,3 +18,7 @@ class FileError(InputError):
 def row_error(row: int, predicate: str) -> FileError:
     """Such as `row 3 has a quote that is not closed`."""
     return FileError(f"row {row} {predicate}", row)
+
+
+def earliest(faults: Iterable[FileError]) -> FileError | None:
+    return min(faults, key=lambda fault: fault.row or 0, default=None)

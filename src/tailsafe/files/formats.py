@@ -1,46 +1,63 @@
-"""Open a file or a pipe, and read it by the format that its name gives."""
+"""Open a file, a folder or a pipe, and read it by the format that its name gives."""
 
 import contextlib
-import gzip
 import io
+import itertools
 import os
 import sys
-import zlib
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, cast
+from typing import cast
 
 import pyarrow as pa
 
 from tailsafe.files.cells import Cells, ReadOptions
-from tailsafe.files.chunks import text_chunks
+from tailsafe.files.chunks import blocks_of, line_chunks
 from tailsafe.files.delimited import read_delimited
-from tailsafe.files.errors import FileError
-from tailsafe.files.json_lines import read_json_lines
-from tailsafe.files.parquet import read_parquet
+from tailsafe.files.errors import ENCODING_ADVICE, FileError
+from tailsafe.files.json_lines import read_json_array, read_json_lines
+from tailsafe.files.parquet import read_parquet, read_parquet_folder
 from tailsafe.files.xlsx import read_xlsx
 
 STDIN = "-"
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _KINDS = {
-    **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
-    **dict.fromkeys(("parquet", "pq"), "parquet"),
-    **dict.fromkeys(("xlsx", "xlsm"), "xlsx"),
-    **{unreadable: unreadable for unreadable in ("xls", "ods", "zip")},
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".xlsx", ".xlsm"), "xlsx"),
+}
+# What a file that was taken for text really is, by its first bytes. These only word the refusal.
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or a workbook; unzip it, or save it as xlsx and name it so",
+    b"\xd0\xcf\x11\xe0": "an old or locked Excel file; save it as CSV or xlsx",
+    b"PAR1\x15": "Parquet; pass --format parquet",
+    b"\x1f\x8b": "compressed by gzip; decompress it, or end its name in .gz",
+    b"BZh91AY": "compressed by bzip2; decompress it, or end its name in .bz2",
+    b"\x28\xb5\x2f\xfd": "compressed by zstd; decompress it, or end its name in .zst",
+    b"\xfd7zXZ": "compressed by xz; decompress it",
 }
 
 
 def is_pipe(path: str) -> bool:
-    return path == STDIN or (os.path.exists(path) and not os.path.isfile(path))
+    if path == STDIN:
+        return True
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
 
 
 def kind_of(path: str, options: ReadOptions) -> str:
-    suffix = os.path.splitext(path.lower().removesuffix(".gz"))[1].lstrip(".")
-    return options.format or _KINDS.get(suffix, "csv")
+    if os.path.isdir(path):
+        return "parquet"
+    name = os.path.splitext(path)[0] if _codec_of(path) else path
+    return options.format or _KINDS.get(os.path.splitext(name)[1].lower(), "csv")
 
 
 def is_plain_text(path: str, options: ReadOptions) -> bool:
     """Whether reading can begin after any line feed."""
-    is_text = kind_of(path, options) in ("csv", "jsonl") and not path.lower().endswith(".gz")
+    is_text = kind_of(path, options) in ("csv", "jsonl") and not _codec_of(path)
     return is_text and b"\n".decode(options.encoding, "ignore") == "\n"
+
+
+def _codec_of(path: str) -> str | None:
+    return _CODECS.get(os.path.splitext(path)[1].lower())
 
 
 def read_cells(
@@ -52,24 +69,37 @@ def read_cells(
     progress: Callable[[int], None],
 ) -> Iterator[Cells]:
     """Batches of the wanted columns. `progress` is told how many more bytes have been read."""
+    if os.path.isdir(path):
+        yield from read_parquet_folder(path, wanted)
+        return
     from_pipe = is_pipe(path)
-    with _open(path) as file:
-        stream = cast(io.BufferedIOBase, file)
-        if path.lower().endswith(".gz"):
-            stream = gzip.GzipFile(fileobj=file)
-        kind = kind_of(path, options)
+    with _open(path) as file, _decompressed(file, _codec_of(path)) as stream:
         bytes_reported = 0
-        for cells in _by_format(kind, stream, wanted, options, live=live and from_pipe):
+        for cells in _by_format(
+            kind_of(path, options), stream, wanted, options, live and from_pipe
+        ):
             yield cells
             if not from_pipe:
                 progress(file.tell() - bytes_reported)
                 bytes_reported = file.tell()
 
 
-def _open(path: str) -> contextlib.AbstractContextManager[BinaryIO]:
-    if path == STDIN:
-        return contextlib.nullcontext(sys.stdin.buffer)  # It is not ours to close.
+def _open(path: str) -> contextlib.AbstractContextManager[io.BufferedReader]:
+    if path == STDIN:  # It is not ours to close.
+        return contextlib.nullcontext(cast(io.BufferedReader, sys.stdin.buffer))
     return open(path, "rb")
+
+
+@contextlib.contextmanager
+def _decompressed(file: io.BufferedReader, codec: str | None) -> Iterator[io.BufferedReader]:
+    if codec is None:
+        yield file
+        return
+    try:
+        with io.BufferedReader(pa.input_stream(file, compression=codec)) as stream:
+            yield stream
+    except OSError as error:
+        raise FileError(f"it is truncated or is not a {codec} file: {error}") from error
 
 
 @contextlib.contextmanager
@@ -77,28 +107,32 @@ def damage_as_file_error(encoding: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
-        raise FileError(
-            f"it is not {encoding} text ({error}); give its encoding, "
-            "such as --encoding cp1252 or --encoding utf-16, or decompress it"
-        ) from error
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise FileError(f"it is truncated or is not a gzip file: {error}") from error
+        raise FileError(f"it is not {encoding} text ({error}); {ENCODING_ADVICE}") from error
     except pa.ArrowException as error:
         raise FileError(str(error)) from error
 
 
 def _by_format(
-    kind: str, stream: io.BufferedIOBase, wanted: list[str], options: ReadOptions, *, live: bool
+    kind: str, stream: io.BufferedReader, wanted: list[str], options: ReadOptions, live: bool
 ) -> Iterator[Cells]:
-    if kind in ("parquet", "xlsx") and not stream.seekable():
-        raise FileError(f"{kind} cannot be read from a pipe; pass the file")
-    if kind == "parquet":
-        return read_parquet(stream, wanted)
-    if kind == "xlsx":
-        return read_xlsx(stream, wanted, options)
-    if kind in ("xls", "ods", "zip"):
-        raise FileError(f".{kind} files cannot be read; save it as CSV or xlsx")
-    chunks = text_chunks(stream, options.encoding, live=live)
+    if kind in ("parquet", "xlsx"):  # Both keep their index at the end.
+        whole = stream if stream.seekable() else io.BytesIO(stream.read())
+        return (
+            read_parquet(whole, wanted) if kind == "parquet" else read_xlsx(whole, wanted, options)
+        )
+    blocks = blocks_of(stream, live=live)
+    first = next(blocks, b"")
+    blocks = itertools.chain([first], blocks)
+    start = first[:100]
+    for signature, what in _NOT_TEXT.items():
+        if start.startswith(signature):
+            raise FileError(f"it is {what}")
+    if (
+        kind == "jsonl"
+        and start.decode(options.encoding, "ignore").lstrip("\ufeff \t\r\n")[:1] == "["
+    ):
+        return read_json_array(b"".join(blocks), wanted, options)
+    chunks = line_chunks(blocks, options.encoding)
     if kind == "jsonl":
         return read_json_lines(chunks, wanted, options)
     return read_delimited(chunks, wanted, options, live=live)

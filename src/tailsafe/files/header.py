@@ -5,11 +5,13 @@ import unicodedata
 from typing import NamedTuple
 
 from tailsafe.base import text
-from tailsafe.files.errors import FileError
+from tailsafe.files.errors import ENCODING_ADVICE, FileError
 from tailsafe.files.numbers import BOOLEANS, MISSING
 
 HEAD_ROWS = 100  # The header must be among this many rows.
+_ROWS_THAT_AGREE = 3
 _MOST_LISTED = 100  # Column names in an error.
+_BY_POSITION = "pass --no-header and name the columns by position, from 1"
 _MEANT_AS_NUMBER = re.compile(
     r"[^a-z]*\d[^a-z]*(e[-+]?\d+)?"  # Digits, and no letter but an exponent's.
     r"|[-+]?inf(inity)?"
@@ -34,6 +36,12 @@ class Header(NamedTuple):
 def fold(label: str) -> str:
     """A form in which case, padding and the composition of accents make no difference."""
     return unicodedata.normalize("NFC", " ".join(label.split()).casefold())
+
+
+def is_value(cell: str) -> bool:
+    """Whether it is meant as a number, or as a missing one."""
+    bare = fold(cell)
+    return bare in MISSING or bare in BOOLEANS or bool(_MEANT_AS_NUMBER.fullmatch(bare))
 
 
 def positions_in(cells: list[str], wanted: list[str]) -> list[int] | None:
@@ -66,14 +74,28 @@ def find_header(rows: list[list[str]], wanted: list[str]) -> Header | None:
     """The first row that names the wanted columns. With none wanted, the file has one column."""
     if not wanted:
         return _lone_column(rows)
+    # A name such as "0" may stand among the values too, so it is sought only above the first.
+    is_like_values = all(map(is_value, wanted))
     best = None
     for count, cells in enumerate(rows, 1):
         positions = positions_in(cells, wanted)
         if positions is not None:
             best = Header(rows_above=count, cells=cells, positions=positions)
-            if _filled(cells) > 1:
+            if _filled(cells) > 1 or is_like_values:
                 break
+        elif is_like_values and any(cell.strip() and is_value(cell) for cell in cells):
+            break
     return best
+
+
+def numbered_header(rows: list[list[str]], wanted: list[str]) -> Header | None:
+    """For `--no-header`: the columns are named 1, 2 and so on, if the rows agree on how many."""
+    widths = [len(cells) for cells in rows if _filled(cells)][:_ROWS_THAT_AGREE]
+    if len(set(widths)) != 1:
+        return None
+    names = [str(number) for number in range(1, widths[0] + 1)]
+    positions = positions_in(names, wanted) if wanted or len(names) > 1 else [0]
+    return Header(rows_above=0, cells=names, positions=positions) if positions else None
 
 
 def _lone_column(rows: list[list[str]]) -> Header | None:
@@ -85,7 +107,7 @@ def _lone_column(rows: list[list[str]]) -> Header | None:
         cell = fold("".join(cells))
         if not cell:
             continue
-        if cell in MISSING or cell in BOOLEANS or _MEANT_AS_NUMBER.fullmatch(cell):
+        if is_value(cell):
             return header
         if header.rows_above:
             return None  # Two rows of text: one might be a bad value, so the user must say.
@@ -106,10 +128,15 @@ def no_header(rows: list[list[str]], wanted: list[str]) -> FileError:
     if not names:
         return FileError("it is empty")
     if not _with_letters(names):
-        return FileError("it has no header; with one number per line, leave the column out")
+        return FileError(f"it has no header; {_BY_POSITION}, or leave out a lone column's name")
     absent = [name for name in wanted if fold(name) not in map(fold, names)]
     problem = f"no column {text.listed(absent)}" if absent else "name the column to use"
-    return FileError(f"{problem}; the columns are {text.listed(names, _MOST_LISTED)}")
+    message = f"{problem}; the columns are {text.listed(names, _MOST_LISTED)}"
+    if any("\udc80" <= character <= "\udcff" for name in names for character in name):
+        message += f". It is not UTF-8, so {ENCODING_ADVICE}"
+    elif any(map(is_value, names)):
+        message += f". If that is no header, {_BY_POSITION}"
+    return FileError(message)
 
 
 def _filled(cells: list[str]) -> int:

@@ -1,12 +1,13 @@
-"""Read JSON Lines: one object on each line."""
+"""Read JSON: one object on each line, or an array of them."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from tailsafe.files.cells import Cells, ReadOptions, as_cells, cell_text
-from tailsafe.files.errors import FileError, row_error
+from tailsafe.files.cells import BATCH_ROWS, Cells, ReadOptions, as_cells
+from tailsafe.files.chunks import as_text
+from tailsafe.files.errors import ENCODING_ADVICE, FileError, row_error
 from tailsafe.files.header import fold, names_in, no_header, positions_in
 
 # Limits on what is remembered, for a file in which every line has keys of its own.
@@ -15,14 +16,28 @@ _MOST_KEYS = 10_000
 
 
 def read_json_lines(
-    chunks: Iterator[str], wanted: list[str], options: ReadOptions
+    chunks: Iterator[bytes], wanted: list[str], options: ReadOptions
 ) -> Iterator[Cells]:
     """An absent key is a missing value, unless no line has it."""
     parser = JsonParser(wanted, options)
     rows_above = 0
     for chunk in chunks:
-        yield parser.parse(chunk, rows_above)
-        rows_above += chunk.count("\n")
+        yield parser.parse(as_text(chunk), rows_above)
+        rows_above += chunk.count(b"\n")
+    parser.require_wanted_keys()
+
+
+def read_json_array(data: bytes, wanted: list[str], options: ReadOptions) -> Iterator[Cells]:
+    """It is held in memory whole. Its rows are its records."""
+    parser = JsonParser(wanted, options)
+    text = data.decode(options.encoding, "surrogateescape").removeprefix("\ufeff")
+    try:
+        records = parser.decoder.decode(text)
+    except (ValueError, RecursionError) as error:
+        raise FileError(f"it begins as a JSON array, and is not one: {error}") from error
+    for start in range(0, len(records), BATCH_ROWS):
+        numbered = enumerate(records[start : start + BATCH_ROWS], start + 1)
+        yield as_cells([(row, _checked(parser.pick(record, row), row)) for row, record in numbered])
     parser.require_wanted_keys()
 
 
@@ -36,9 +51,8 @@ class JsonParser:
         self.n_lines = 0
         self._wanted = wanted
         self._wants_nested = any("." in name for name in wanted)
-        self._options = options
         # Numbers stay text, or the labels 1.1 and 1.10 would merge.
-        self._decoder = json.JSONDecoder(
+        self.decoder = json.JSONDecoder(
             parse_float=lambda digits: digits.replace(".", options.decimal or "."),
             parse_int=str,
             parse_constant=lambda name: "" if name == "NaN" else name,
@@ -62,11 +76,15 @@ class JsonParser:
 
     def _cells_of(self, line: str, row: int) -> list[str]:
         try:
-            record = self._decoder.decode(line)
+            record = self.decoder.decode(line)
         except (ValueError, RecursionError) as error:
             raise row_error(row, f"is not a line of JSON: {error}") from error
+        cells = self.pick(record, row)
+        return cells if line.isascii() and "\\u" not in line else _checked(cells, row)
+
+    def pick(self, record: Any, row: int) -> list[str]:
         if isinstance(record, list):
-            raise row_error(row, "holds a JSON array; write one object on each line")
+            raise row_error(row, "holds a JSON array, where an object is expected")
         if not isinstance(record, dict):
             record = {"value": record}
         if self._wants_nested:
@@ -74,10 +92,8 @@ class JsonParser:
         keys = tuple(record)
         if keys not in self._spellings:
             self._learn_spellings(record)
-        cells = [cell_text(record.get(key), self._options) for key in self._spellings[keys]]
-        if "\\u" in line:
-            _refuse_lone_surrogates(cells, row)
-        return cells
+        values = map(record.get, self._spellings[keys])
+        return ["" if value is None else str(value) for value in values]
 
     def require_wanted_keys(self) -> None:
         seen = set(map(fold, self._seen_keys))
@@ -110,10 +126,12 @@ def _flattened(record: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _refuse_lone_surrogates(cells: list[str], row: int) -> None:
-    """JSON's escapes can spell half of a character, which no text column can hold."""
+def _checked(cells: list[str], row: int) -> list[str]:
+    """Bytes that are not UTF-8, and JSON's escapes, can give half of a character."""
     try:
         "".join(cells).encode()
     except UnicodeEncodeError as error:
         half = error.object[error.start]
-        raise row_error(row, f"holds {half!r}, which is only half of a character") from error
+        problem = f"holds {half!r}, which is only half of a character"
+        raise row_error(row, f"{problem}; if the file is not UTF-8, {ENCODING_ADVICE}") from error
+    return cells

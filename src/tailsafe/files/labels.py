@@ -10,6 +10,7 @@ from tailsafe.base import text
 from tailsafe.base.notes import Note
 from tailsafe.data.labels import check_label_count
 from tailsafe.files.header import fold
+from tailsafe.files.numbers import MISSING
 
 _NO_LABEL = ("NULL", "\\N", "#N/A")  # How databases and spreadsheets write that there is none.
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0")
@@ -42,7 +43,7 @@ class LabelColumn:
 
     def convert(self, cells: pa.Array) -> pa.Array:
         """The labels, with null for an empty cell. `NA` and `None` are labels like any other."""
-        encoded = pc.dictionary_encode(cells.cast(pa.string()))
+        encoded = pc.dictionary_encode(cells)
         labels = [self.label_for(spelling) for spelling in encoded.dictionary.to_pylist()]
         check_label_count(len(self._labels))
         return pa.array(labels, pa.string()).take(encoded.indices)
@@ -72,7 +73,6 @@ class LabelColumn:
 
 
 def unit_ids(cells: pa.Array) -> pa.Array:
-    """Ids exactly as written, with null for an empty cell."""
-    ids = cells.cast(pa.string())
-    is_absent = pc.is_in(pc.utf8_trim_whitespace(ids), pa.array(["", *_NO_LABEL]))
-    return pc.if_else(is_absent, None, ids)
+    """Ids exactly as written, with null for any spelling of a missing one."""
+    bare = pc.ascii_lower(pc.utf8_trim_whitespace(cells))
+    return pc.if_else(pc.is_in(bare, pa.array([*MISSING, "none"])), None, cells)

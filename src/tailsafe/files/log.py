@@ -22,6 +22,11 @@ _POLLS_TO_PAUSE = 5
 _REREAD_BYTES = 1024  # With each read, to notice a file that was truncated and has grown again.
 
 _UNENDED = Note("unended-line", "The last line has no end yet, so it waits for a later run.")
+_SPLIT = Note(
+    "split-line",
+    "The log was rotated within a line. That was joined to the next file's first if they fit, "
+    "and is otherwise lost.",
+)
 _GAP = Note(
     "rotation-gap",
     "The log was truncated or replaced, and its old rows are nowhere beside it. Any that had not "
@@ -78,14 +83,14 @@ class Log:
         place = self._place
         if place.inode is None:
             return open_log(self._path)
-        names = [self._path]
-        if self._may_rotate:
-            renamed = rotation.renamed(self._path, place)
-            # Otherwise it may be an editor's backup of the same rows.
-            is_rotation_likely = self._follow or place.offset == 0
-            names = [*renamed, *names] if is_rotation_likely else [*names, *renamed]
-        if self._follow:
-            names += rotation.copies(self._path, place)
+        renamed = rotation.renamed(self._path, place) if self._may_rotate else []
+        copies = rotation.copies(self._path, place) if self._follow else []
+        if place.offset == 0:
+            names = [*renamed, *copies, self._path]
+        elif self._follow:
+            names = [*renamed, self._path, *copies]
+        else:  # The renamed file may be an editor's backup of the same rows.
+            names = [self._path, *renamed]
         found = rotation.first_that_holds(names, place)
         if found is not None:
             return found
@@ -150,6 +155,8 @@ class Log:
         self._file = following
         if not is_rewrite:
             self._start_file(carried=bytes.fromhex(place.carried) + self._unended)
+            if self._place.carried and _SPLIT not in self.notes:
+                self.notes.append(_SPLIT)
 
     def _start_file(self, carried: bytes) -> None:
         place = self._place

@@ -8,8 +8,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from tailsafe.files.errors import FileError
-
 _UUID = pa.binary(16)
 
 
@@ -19,7 +17,7 @@ def spelt_out(column: pa.Array, field: pa.Field) -> pa.Array | None:
     kind, details = _pandas_type(field)
     spell: Callable[[Any], str]
     if kind == "pandas.period":
-        spell = _period_speller(field.name, details["freq"])
+        spell = _period_speller(details["freq"])
     elif kind == "pandas.interval":
         spell = _interval_speller(details["closed"])
     elif stored.type == _UUID:
@@ -44,13 +42,9 @@ def _pandas_type(field: pa.Field) -> tuple[str, dict[str, str]]:
     return name, json.loads(details)
 
 
-def _period_speller(column_name: str, frequency: str) -> Callable[[int], str]:
-    try:
-        import pandas
-    except ModuleNotFoundError as error:
-        raise FileError(
-            f"column {column_name!r} holds pandas periods; install pandas, or save them as text"
-        ) from error
+def _period_speller(frequency: str) -> Callable[[int], str]:
+    import pandas
+
     return functools.cache(lambda ordinal: str(pandas.Period(ordinal=ordinal, freq=frequency)))
 
 

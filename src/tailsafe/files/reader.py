@@ -1,5 +1,6 @@
 """One reader for every command: files in, batches of converted columns out."""
 
+import functools
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -10,12 +11,12 @@ import pyarrow as pa
 
 from tailsafe.base import text
 from tailsafe.base.errors import InputError
-from tailsafe.base.notes import Note
+from tailsafe.base.notes import Note, distinct
 from tailsafe.base.types import Floats, Ints
 from tailsafe.files.batch import ROW, Batch
 from tailsafe.files.cells import Cells, ReadOptions
 from tailsafe.files.conversion import Roles, around_faults, until_fault
-from tailsafe.files.errors import FileError, row_error
+from tailsafe.files.errors import FileError, earliest, row_error
 from tailsafe.files.formats import STDIN, damage_as_file_error, is_pipe, kind_of, read_cells
 from tailsafe.files.header import fold
 from tailsafe.files.labels import LabelColumn
@@ -25,7 +26,8 @@ from tailsafe.files.numbers import Conventions, NumberColumn
 from tailsafe.files.place import Place
 from tailsafe.files.selection import Selection
 from tailsafe.files.strays import Strays
-from tailsafe.files.totals import Totals
+from tailsafe.files.tables import end_of_table
+from tailsafe.files.totals import Totals, notes_on_totals
 from tailsafe.summaries.sources import Source, streamed
 
 
@@ -65,6 +67,7 @@ class Reader:
         self._numbers: list[dict[str, NumberColumn]] = []
         self._totals: list[Totals] = []
         self._strays = Strays()
+        self._ends: list[str] = []
         self._n_zeroed = 0
         self._n_unlabelled = 0
         self._n_blank = 0
@@ -84,12 +87,15 @@ class Reader:
         path = self.paths[number]
         totals = Totals(self.options.totals)
         self._totals.append(totals)
-        batches = self._converted(number, self._cells(path, log), totals)
         has_known_end = log.is_read_whole if log else not (self.live and is_pipe(path))
         try:
             with damage_as_file_error(self.options.encoding):
-                for batch in totals.by_sum(batches) if has_known_end else batches:
-                    yield from self._completed(batch)
+                batches = self._converted(number, self._cells(path, log), totals, has_known_end)
+                for batch in totals.whole(batches) if has_known_end else batches:
+                    faults: list[FileError] = []
+                    if not has_known_end:
+                        batch, faults = totals.live(batch)
+                    yield from self._completed(self._roles.with_labels(batch), faults)
                     self._strays.require_rare()
         except FileError as error:
             name = "standard input" if path == STDIN else path
@@ -148,21 +154,15 @@ class Reader:
             rows = text.counted(self._n_blank, "blank row")
             notes.append(Note("blank-rows", f"{rows} skipped, and not counted as 0."))
         if self.options.totals == "drop":
-            rows = text.counted(sum(totals.dropped for totals in self._totals), "totals row")
-            notes.append(Note("totals-dropped", f"{rows} dropped."))
+            notes += notes_on_totals(self._totals)
+        notes += [Note("table-ends", sentence) for sentence in self._ends]
         if self._n_unlabelled:
             rows = text.counted(self._n_unlabelled, "row")
             notes.append(Note("unlabelled-rows", f"{rows} with no label skipped."))
-        durations = [
-            name
-            for numbers in self._numbers
-            for name, column in numbers.items()
-            if column.known.kind == "duration"
-        ]
-        for name in dict.fromkeys(durations):
-            subject = f"Column {name!r} holds" if name else "The values are"
-            notes.append(Note("durations", f"{subject} durations, which are read in ms."))
-        return notes + self._strays.notes()
+        of_columns = (
+            note for file in self._numbers for each in file.values() for note in each.notes()
+        )
+        return [*notes, *distinct(of_columns), *self._strays.notes()]
 
     def _tables(self) -> Iterator[pa.Table]:
         return (batch.table for batch in self._not_empty())
@@ -201,31 +201,49 @@ class Reader:
             path, self._wanted(), self.options, live=self.live, progress=self.progress
         )
 
-    def _converted(self, number: int, batches: Iterator[Cells], totals: Totals) -> Iterator[Batch]:
-        decimal = self.options.decimal
+    def _converted(
+        self, number: int, pieces: Iterator[Cells], totals: Totals, has_known_end: bool
+    ) -> Iterator[Batch]:
         value, *others = self._roles.names
-        numbers = {name: NumberColumn(name, decimal) for name in others}
-        numbers[value] = NumberColumn(value, decimal, self.conventions[number])
+        numbers = {name: NumberColumn(name, self.options) for name in others}
+        numbers[value] = NumberColumn(value, self.options, self.conventions[number])
         self._numbers.append(numbers)
+        convert = functools.partial(self._roles.with_numbers, numbers=numbers)
+        for cells in self._chosen(pieces):
+            if self.follow:
+                batch, faults = around_faults(cells, convert)
+                self._strays.add([*cells.faults, *faults])
+                yield batch
+                continue
+            batch, fault = until_fault(cells, convert)
+            while fault is not None and totals.excuses(cells, fault):
+                cells = cells.without_row(fault.row or 0)
+                batch, fault = until_fault(cells, convert)
+            if fault is None:
+                yield batch
+                continue
+            end = end_of_table(cells, fault, value, pieces) if has_known_end else None
+            yield batch.before_row(end or fault.row or 0)
+            if end is None:
+                raise fault
+            self._ends.append(f"The table ends at row {end - 1}. What stands below was not read.")
+            return
 
-        def convert(cells: Cells) -> Batch:
-            return self._roles.convert(totals.by_caption(cells), numbers)
-
-        for cells in batches:
+    def _chosen(self, pieces: Iterator[Cells]) -> Iterator[Cells]:
+        last_row = self.options.last_row
+        for cells in pieces:
+            is_past_end = last_row is not None and cells.reaches(last_row + 1)
+            if last_row is not None and is_past_end:
+                cells = cells.before_row(last_row + 1)
             if len(cells.rows):
                 rows_spanned = int(cells.rows[-1] - cells.rows[0]) + 1
                 self._n_blank += max(rows_spanned - len(cells.rows) - len(cells.faults), 0)
-            chosen = self.selection.apply(cells) if cells.columns else cells
-            if self.follow:
-                batch, faults = around_faults(chosen, convert)
-                self._strays.add([*cells.faults, *faults])
-                yield batch
-            else:
-                yield from until_fault(chosen, convert)
+            yield self.selection.apply(cells) if cells.columns else cells
+            if is_past_end:
+                return
 
-    def _completed(self, batch: Batch) -> Iterator[Batch]:
-        """Settle the rows that lack a label or a number."""
-        faults = []
+    def _completed(self, batch: Batch, faults: list[FileError]) -> Iterator[Batch]:
+        """Settle the rows that lack a label or a number, beside any earlier `faults`."""
         for name in (*self.labels, *self.ids):
             if batch.table[name].null_count:
                 faults += self._unlabelled(batch, name)
@@ -233,8 +251,7 @@ class Reader:
         first = None
         if self.follow:
             self._strays.add(faults)
-        elif faults:
-            first = min(faults, key=lambda fault: fault.row or 0)
+        elif first := earliest(faults):
             batch = batch.before_row(first.row or 0)
         if self.options.missing == "zero":
             for name in self.numbers[: self.n_values]:

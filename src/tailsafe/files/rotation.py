@@ -1,6 +1,7 @@
 """Know a log's file again after it has been renamed or copied, and find the one that follows it."""
 
 import contextlib
+import filecmp
 import os
 import re
 import zlib
@@ -10,6 +11,7 @@ from typing import BinaryIO, NamedTuple
 from tailsafe.files.place import Place
 
 _CHECKED_BYTES = 2**20  # At each end.
+_File = tuple[Path, os.stat_result]
 
 
 class Ends(NamedTuple):
@@ -53,13 +55,23 @@ def renamed(path: Path, place: Place) -> list[Path]:
 
 
 def copies(path: Path, place: Place) -> list[Path]:
-    """Files that may have been copied from the log before it was truncated."""
-    if place.offset == 0:
-        return []
+    """Files that may have been copied from the log before it was truncated, the oldest first."""
+    files = sorted(_beside(path), key=_age)
+    if place.offset > 0:
+        is_alike = re.compile(re.escape(path.stem)).match
+        return [
+            name
+            for name, status in files
+            if is_alike(name.name) and status.st_mtime_ns >= place.modified
+        ]
+    # Any file begins with no bytes, so here only the name and the time can tell.
+    is_numbered = re.compile(rf"{re.escape(path.name)}[.-]\d+").fullmatch
     return [
         name
-        for name, status in _beside(path)
-        if name.name.startswith(path.stem) and status.st_mtime_ns >= place.modified
+        for name, status in files
+        if is_numbered(name.name)
+        and status.st_mtime_ns > place.modified
+        and status.st_ino != place.earlier_inode
     ]
 
 
@@ -90,28 +102,36 @@ def successor(path: Path, file: BinaryIO, place: Place) -> BinaryIO | None:
     return None
 
 
-def _rotated_since(
-    path: Path, own: os.stat_result, place: Place
-) -> list[tuple[Path, os.stat_result]]:
-    """Newer files whose names differ from our own only in their digits, the oldest first."""
+def _rotated_since(path: Path, own: os.stat_result, place: Place) -> list[_File]:
+    """Newer files that were numbered as our own was, the oldest first. Copies of it are no news."""
     files = _beside(path)
-    patterns = [_without_digits(name) for name, status in files if os.path.samestat(status, own)]
+    own_names = [name for name, status in files if os.path.samestat(status, own)]
+    patterns = [_numbering(name, path) for name in own_names]
+    # Clocks are coarse, so the next file may have our time, if that is later than any we have seen.
+    earliest = own.st_mtime_ns if own.st_mtime_ns > place.modified else own.st_mtime_ns + 1
     newer = [
         (name, status)
         for name, status in files
-        if _without_digits(name) in patterns
-        and status.st_mtime_ns > own.st_mtime_ns
+        if name not in own_names
+        and _numbering(name, path) in patterns
+        and status.st_mtime_ns >= earliest
         and status.st_size > 0
         and status.st_ino != place.earlier_inode
+        and not (own.st_size > 0 and filecmp.cmp(name, own_names[0], shallow=False))
     ]
-    return sorted(newer, key=lambda named: named[1].st_mtime_ns)
+    return sorted(newer, key=_age)
 
 
-def _without_digits(path: Path) -> str:
-    return re.sub(r"\d+", "0", path.name)
+def _numbering(name: Path, log: Path) -> str:
+    """Its name with the digits masked, except the log's own: `web2.log.1` is no `web1.log.1`."""
+    return re.sub(r"\d+", "0", name.name.replace(log.stem, "/", 1))
 
 
-def _beside(path: Path) -> list[tuple[Path, os.stat_result]]:
+def _age(file: _File) -> int:
+    return file[1].st_mtime_ns
+
+
+def _beside(path: Path) -> list[_File]:
     files = []
     for name in path.parent.iterdir():
         with contextlib.suppress(OSError):

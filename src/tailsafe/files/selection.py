@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailsafe.base.errors import InputError
-from tailsafe.files.cells import Cells
+from tailsafe.files.cells import Cells, spelt
 from tailsafe.files.header import fold
 from tailsafe.files.labels import label_key
 
@@ -41,7 +40,7 @@ class Selection:
         n_others = len(cells.columns) - len(self.labels)
         is_chosen = np.ones(len(cells.rows), bool)
         for labels, column in zip(self.labels.values(), cells.columns[n_others:], strict=True):
-            encoded = pc.dictionary_encode(column.cast(pa.string()).fill_null(""))
+            encoded = pc.dictionary_encode(spelt(column).fill_null(""))
             matches = [label_key(label) in labels for label in encoded.dictionary.to_pylist()]
             is_chosen &= np.array(matches, bool)[encoded.indices.to_numpy()]
         return replace(cells, columns=cells.columns[:n_others]).where(is_chosen)

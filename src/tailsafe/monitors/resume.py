@@ -42,7 +42,7 @@ class Checkpoint:
         """What a resumed run must share with the run that saved the state."""
         return {
             "columns": [fold(name) for name in (*self._reader.numbers, *self._reader.labels)],
-            "--missing": self._reader.options.missing,
+            "--missing": self._reader.options.missing or "skip",
             "--where": self._reader.selection.labels,
             "input": "pipe" if self._feed.has_pipe else "file",
         }

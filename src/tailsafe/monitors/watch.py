@@ -16,6 +16,7 @@ from tailsafe.monitors.subjects import Counts, Look, Subject
 from tailsafe.monitors.thresholds import Cleared, Thresholds
 
 _LOOKS_PER_SAVE = 1000
+_ROWS_PER_CHECK = 128  # For a change to stop at. No two are found closer than this.
 
 
 class Watch:
@@ -88,11 +89,18 @@ class Watch:
             return self._look_if_new(), batch
         until_look = self._every - self._subject.counts.n % self._every
         ends_of_values = np.flatnonzero(~np.isnan(batch.values)) + 1
+        look_stops = set(ends_of_values[until_look - 1 :: self._every].tolist())
+        checks = (
+            range(_ROWS_PER_CHECK, len(batch), _ROWS_PER_CHECK)
+            if self._thresholds.at_change
+            else ()
+        )
         looks = []
         done = 0
-        for stop in ends_of_values[until_look - 1 :: self._every].tolist():
+        for stop in sorted(look_stops.union(checks)):
             self._subject.add(batch[done:stop])
-            looks.append(self._look())
+            if stop in look_stops or self._subject.has_news:
+                looks.append(self._look())
             done = stop
             if self.cleared:
                 return looks, batch[:done]

@@ -54,25 +54,40 @@ class Lookup:
                 theirs[f"{prefix}{alias}_null"] = key.is_null()
             if key.null_count < len(key):
                 stand_in = key.drop_null()[0]
+                if pa.types.is_timestamp(key.type):  # Python's own times have no nanoseconds.
+                    stand_in = pa.scalar(0, key.type)
                 ours[prefix + alias] = (
-                    column.fill_null(stand_in.as_py()) if key.null_count else column
+                    _filled(column, stand_in, query.collect_schema()[alias])
+                    if key.null_count
+                    else column
                 )
                 theirs[prefix + alias] = pc.fill_null(key, stand_in)
         query = query.with_columns(**ours)
         return query.join(self._constant(pa.table(theirs), query), on=list(ours), how="inner")
 
     def _constant(self, table: pa.Table, query: Query) -> Query:
-        """Floats travel as text: some engines read a literal as a decimal, and round it twice."""
+        """In the types of the query's own columns."""
         types = query.collect_schema()
         spelt = {
-            name: column.cast(pa.string()) if pa.types.is_floating(column.type) else column
+            name: column.cast(pa.string()) if _goes_as_text(column.type, query) else column
             for name, column in zip(table.column_names, table.columns, strict=True)
         }
         constant: Query = nw.from_native(self._table.engine.constant(pa.table(spelt)))
         casts = [
             nw.col(name).cast(types.get(name, nw.Float64))
             for name in table.column_names
-            if types.get(name) != nw.Datetime
+            if types.get(name) != nw.Datetime or pa.types.is_string(spelt[name].type)
         ]
         # Without the grouping, PostgreSQL would work these out again for each row that is joined.
         return constant.with_columns(casts).group_by(table.column_names).agg(nw.len()).drop("len")
+
+
+def _filled(column: nw.Expr, stand_in: pa.Scalar, dtype: nw.dtypes.DType) -> nw.Expr:
+    filled = column.fill_null(stand_in.as_py())
+    return filled.cast(dtype) if dtype in (nw.Datetime, nw.Duration) else filled  # In its own unit.
+
+
+def _goes_as_text(kind: pa.DataType, query: Query) -> bool:
+    """SQL may read a float as a decimal and round it twice, and its literals drop nanoseconds."""
+    has_nanoseconds = kind == pa.timestamp("ns") and not query.implementation.is_polars()
+    return bool(pa.types.is_floating(kind) or has_nanoseconds)

@@ -89,7 +89,15 @@ def _as_label(alias: str, dtype: nw.dtypes.DType) -> nw.Expr:
     """In a type that can come back to the engine as a constant."""
     if dtype.is_float():
         return _as_number(alias, dtype)
-    if dtype.is_numeric() or dtype in (nw.String, nw.Boolean, nw.Date, nw.Datetime):
+    if dtype.is_numeric() or dtype in (
+        nw.String,
+        nw.Boolean,
+        nw.Date,
+        nw.Datetime,
+        nw.Time,
+        nw.Duration,
+        nw.Binary,
+    ):
         return nw.col(alias)
     return nw.col(alias).cast(nw.String)
 
