@@ -26,9 +26,9 @@ class Batch:
     row_at: RowAt | None = None  # As for `Cells`.
 
     @property
-    def captions(self) -> pa.Array | None:
+    def captions(self) -> pa.ChunkedArray | None:
         """Each row's first cell, until the totals have been judged."""
-        return self.table[CAPTION].combine_chunks() if CAPTION in self.table.column_names else None
+        return self.table[CAPTION] if CAPTION in self.table.column_names else None
 
     def __len__(self) -> int:
         return len(self.table)

@@ -107,7 +107,7 @@ def parse_piece(layout: Layout, options: ReadOptions, data: bytes) -> Piece:
     faults = [fault for fault in faults if fault.row <= last_good_row]
     table = parsed.table[: int(np.searchsorted(parsed.rows, last_good_row, side="right"))]
     rows = parsed.rows[: len(table)]
-    columns = {name: _as_text(table[name].combine_chunks()) for name in table.column_names}
+    columns = {name: _as_text(_whole(table[name])) for name in table.column_names}
     cells = Cells(
         columns=[columns[str(i)] for i in positions],
         rows=rows,
@@ -223,6 +223,8 @@ def _width_faults(layout: Layout, ragged: list[pyarrow.csv.InvalidRow]) -> list[
 def _blank_rows(layout: Layout, data: bytes, table: pa.Table) -> Ints:
     """The positions of the table's rows that are empty in every column of the file."""
     width = layout.width
+    if _all_begin_visibly(_whole(table["0"])):
+        return np.empty(0, np.int64)
     blank = _blank_among(np.arange(len(table)), table, is_lone=width == 1)
     if len(blank) and table.num_columns < width:  # Only now are the other columns worth parsing.
         every_column = _parse_columns(layout, data, range(width)).table[: len(table)]
@@ -230,11 +232,26 @@ def _blank_rows(layout: Layout, data: bytes, table: pa.Table) -> Ints:
     return blank
 
 
+def _all_begin_visibly(cells: pa.Array) -> bool:
+    """A quick proof, from each cell's first byte, that none is blank."""
+    _, offsets, data = cells.buffers()
+    if len(cells) == 0 or data is None or cells.null_count:
+        return False
+    starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    if not (starts[1:] > starts[:-1]).all():
+        return False
+    return bool(np.frombuffer(data, np.uint8).take(starts[:-1]).min() > ord(" "))
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # That copies.
+
+
 def _blank_among(positions: Ints, table: pa.Table, *, is_lone: bool) -> Ints:
     for column in table.columns:
         if len(positions) == 0:
             break
-        cells = column.combine_chunks()
+        cells = _whole(column)
         if len(positions) < len(cells):
             cells = cells.take(positions)
         positions = positions[_is_blank(_as_text(cells), is_lone=is_lone)]

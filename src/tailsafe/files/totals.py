@@ -115,9 +115,15 @@ class Totals:
         self.dropped += summaries
 
     def _summaries(self, batches: list[Batch], *, is_last: bool) -> list[Found]:
+        positions = self._worth_a_look(batches, is_last=is_last)
+        self._n_rows += sum(map(len, batches))
+        if len(positions) == 0 and not is_last:
+            for batch in batches:
+                self._ledger.ordinary = self._ledger.ordinary.plus(batch.values)
+            return []
         values = np.concatenate([batch.values for batch in batches])
         rows = np.concatenate([batch.row_numbers for batch in batches])
-        captions = self._captions(batches, self._worth_a_look(batches, is_last=is_last))
+        captions = self._captions(batches, positions)
         is_plain = ~np.isnan(values)
         is_plain[list(captions)] = False
         last_plain = len(values) - 1 - is_plain[::-1].argmax() if is_plain.any() else -1
@@ -151,7 +157,6 @@ class Totals:
             summaries.append(Found(int(rows[last_plain]), float(values[last_plain]), ""))
         else:
             ledger.ordinary = ledger.ordinary.plus(values[before_last:])
-        self._n_rows += len(values)
         return sorted([*summaries, *by_place, *(self._total_on_top(rows) if is_last else [])])
 
     def _total_on_top(self, rows: Ints) -> list[Found]:
@@ -236,12 +241,13 @@ def _is_final_sum(ledger: Ledger, values: Floats) -> bool:
 def _says_total(batch: Batch) -> bool:
     """Whether any first cell does, by a quick look at their bytes."""
     captions = batch.captions
-    if captions is None or not has_bytes(captions, b"otal", b"OTAL", b"Sum", b"SUM", b"sum"):
+    hints = (b"otal", b"OTAL", b"Sum", b"SUM", b"sum")
+    if captions is None or not any(has_bytes(chunk, *hints) for chunk in captions.chunks):
         return False
     return bool(_has_total(captions).any())
 
 
-def _has_total(captions: pa.Array) -> Array:
+def _has_total(captions: pa.ChunkedArray) -> Array:
     words = r"(?i)^\W*((grand|sub)\W?)?(totals?|sum)\W*($|: )"
     flags = pc.match_substring_regex(captions, words).fill_null(False)
     return np.asarray(flags.to_numpy(zero_copy_only=False))
