@@ -22,7 +22,7 @@ check: .venv/test .venv/check
 	$(BIN)/lint-imports
 
 docs: .venv/check
-	$(BIN)/mkdocs build --strict --quiet
+	$(BIN)/zensical build --strict
 
 wheel: .venv/check
 	rm -rf dist

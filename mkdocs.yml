@@ -1,6 +1,5 @@
 site_name: tailsafe
 theme:
-  name: material
   font: false
 nav:
   - index.md
@@ -10,6 +9,7 @@ nav:
       - guides/ab-test.md
       - guides/regression.md
       - guides/any-estimator.md
+      - guides/warehouse.md
       - guides/large-data.md
   - files.md
   - guarantees.md

@@ -16,7 +16,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import CLEAN, VALUES, read, values, workbook
 
-from tailsafe.files import totals
 from tailsafe.files.cells import ReadOptions
 from tailsafe.files.errors import FileError
 from tailsafe.files.reader import Reader
@@ -73,8 +72,8 @@ def test_ordinary_rows_are_neither_refused_nor_dropped(write, last_rows):
 
 
 def test_a_long_file_is_judged_at_both_ends_and_by_its_first_cells(write, monkeypatch):
-    for limit in ("_HEAD_ROWS", "_TAIL_ROWS", "_HELD_ROWS"):
-        monkeypatch.setattr(totals, limit, 5)
+    for limit in ("suspects._HEAD_ROWS", "suspects._TAIL_ROWS", "totals._HELD_ROWS"):
+        monkeypatch.setattr(f"tailsafe.files.{limit}", 5)
     monkeypatch.setattr("tailsafe.files.chunks.CHUNK_BYTES", 40)
     head, rows = "kind,name,amount\n", "x,a,2\n" * 50
     assert len(values(write(head + rows + ",Total,100\n"), totals="drop")) == 50

@@ -48,9 +48,6 @@ class Batch:
             origin=self.origin.before(row) if self.origin and is_cut else self.origin,
         )
 
-    def begins_by(self, row: int) -> bool:
-        return len(self) > 0 and self.row_numbers[0] <= row
-
     def followed_by(self, later: "Batch") -> "Batch":
         parts = [part for part in (self.table, later.table) if len(part)] or [self.table]
         return replace(self, table=pa.concat_tables(parts))

@@ -1,7 +1,7 @@
 """From one file's cells to batches of numbers and labels."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -18,13 +18,16 @@ from tailsafe.files.numbers import NumberColumn, is_mostly_text
 class Roles:
     """What the named columns hold, in every file. The first holds the values.
 
-    One that is `undecided` holds numbers or labels, whichever most of its first cells are.
+    A row with any of the `values` must have each label and id that is `required`. A column that is
+    `undecided` holds numbers or labels, whichever most of its first cells are.
     """
 
     names: list[str]
+    values: Sequence[str]
     labels: dict[str, LabelColumn]
-    ids: list[str] = field(default_factory=list)
-    undecided: set[str] = field(default_factory=set)
+    ids: Sequence[str]
+    required: Sequence[str]
+    undecided: set[str]
 
     def with_numbers(self, cells: Cells, numbers: dict[str, NumberColumn]) -> Batch:
         """Labels stay as they are spelt, until the rows that are summaries have gone."""

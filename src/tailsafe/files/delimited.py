@@ -5,20 +5,20 @@ import functools
 import itertools
 import re
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from tailsafe.base.threads import map_in_order
-from tailsafe.base.types import Array, Ints
+from tailsafe.base.types import Ints
 from tailsafe.files.cells import LONGEST_LINE, Cells, ReadOptions, RowAt, has_bytes
 from tailsafe.files.chunks import as_text
 from tailsafe.files.errors import ENCODING_ADVICE, FileError, row_error
+from tailsafe.files.fields import blank_rows, is_blank, split_fields, texts_of
 from tailsafe.files.layout import Layout, read_layout
 from tailsafe.files.records import Record, has_plain_quoting, lines_of, records
 
@@ -55,14 +55,6 @@ class Piece(NamedTuple):
         )
 
 
-class _Parsed(NamedTuple):
-    """Columns of bytes named by position, their rows' numbers, and rows of the wrong width."""
-
-    table: pa.Table
-    rows: Ints
-    ragged: list[pyarrow.csv.InvalidRow]
-
-
 def read_delimited(
     chunks: Iterator[bytes], wanted: list[str], options: ReadOptions, *, live: bool
 ) -> Iterator[Cells]:
@@ -92,22 +84,23 @@ def parse_piece(layout: Layout, options: ReadOptions, data: bytes) -> Piece:
     data = _with_bad_bytes_marked(data)
     positions = layout.header.positions
     has_spare_column = layout.width > len(layout.header.cells)
-    parsed = _parse_columns(
-        layout, data, [0, *positions, layout.width - 1] if has_spare_column else [0, *positions]
-    )
+    spare = [layout.width - 1] if has_spare_column else []
+    parsed = split_fields(layout, data, [0, *positions, *spare])
     n_rows = len(parsed.table) + len(parsed.ragged)
     faults = _width_faults(layout, parsed.ragged)
+    is_line_a_row = True
     bad_quote = None
-    is_line_a_row = b'"' not in data or (data.count(b'"') % 2 == 0 and n_rows == data.count(b"\n"))
-    if not is_line_a_row or (b'"' in data and not has_plain_quoting(data, layout.delimiter)):
-        numbered = enumerate(records(lines_of(as_text(data)), layout), 1)
-        bad_quote = next(((row, record) for row, record in numbered if record.problem), None)
+    if b'"' in data:
+        is_line_a_row = data.count(b'"') % 2 == 0 and n_rows == data.count(b"\n")
+        if not (is_line_a_row and has_plain_quoting(data, layout.delimiter)):
+            numbered = enumerate(records(lines_of(as_text(data)), layout), 1)
+            bad_quote = next(((row, record) for row, record in numbered if record.problem), None)
 
     last_good_row = n_rows if bad_quote is None else bad_quote[0] - 1
     faults = [fault for fault in faults if fault.row <= last_good_row]
     table = parsed.table[: int(np.searchsorted(parsed.rows, last_good_row, side="right"))]
     rows = parsed.rows[: len(table)]
-    columns = {name: _as_text(_whole(table[name])) for name in table.column_names}
+    columns = {name: texts_of(table[name]) for name in table.column_names}
     cells = Cells(
         columns=[columns[str(i)] for i in positions],
         rows=rows,
@@ -115,19 +108,18 @@ def parse_piece(layout: Layout, options: ReadOptions, data: bytes) -> Piece:
         captions=columns["0"],
         row_at=_row_finder(layout, data, is_line_a_row=is_line_a_row),
     )
-    blank = rows[_blank_rows(layout, data, table)]
+    blank = rows[blank_rows(layout, data, table)]
     cell_faults = _encoding_faults(cells)
     if layout.width == 1:
         cell_faults += _lone_column_faults(layout, options, cells, blank)
         blank = blank[:0] if options.blank_rows == "missing" else blank
     if has_spare_column:
-        is_filled = ~_is_blank(columns[str(layout.width - 1)], is_lone=False)
+        is_filled = ~is_blank(columns[str(layout.width - 1)], is_lone=False)
         problem = f"has {layout.width} fields where the header has {layout.width - 1}"
         cell_faults += [_Fault(row, problem) for row in rows[is_filled].tolist()]
     if len(blank) or cell_faults:
-        cells = cells.where(
-            ~np.isin(rows, [*blank.tolist(), *(fault.row for fault in cell_faults)])
-        )
+        left_out = blank.tolist() + [fault.row for fault in cell_faults]
+        cells = cells.where(~np.isin(rows, left_out))
     return Piece(data, cells, n_rows, faults + cell_faults, bad_quote)
 
 
@@ -173,40 +165,6 @@ def _encoding_faults(cells: Cells) -> list[_Fault]:
     return faults
 
 
-def _parse_columns(layout: Layout, data: bytes, positions: Iterable[int]) -> _Parsed:
-    ragged = []
-
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        ragged.append(row)
-        return "skip"
-
-    names = [str(i) for i in range(layout.width)]
-    chosen = [names[i] for i in dict.fromkeys(positions)]
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(data or b"\n"),
-        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 2, column_names=names),
-        pyarrow.csv.ParseOptions(
-            delimiter=layout.delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(chosen, pa.binary()),
-            include_columns=chosen,
-            # Only in a lone column does "" differ from nothing: it marks a missing value.
-            strings_can_be_null=len(names) == 1,
-            quoted_strings_can_be_null=False,
-            null_values=[""],
-        ),
-    )
-    table = table if data else table[:0]
-    rows = np.arange(1, len(table) + len(ragged) + 1)
-    if ragged:
-        rows = np.delete(rows, [row.number - 1 for row in ragged])
-    return _Parsed(table, rows, ragged)
-
-
 def _width_faults(layout: Layout, ragged: list[pyarrow.csv.InvalidRow]) -> list[_Fault]:
     """The rows with too few or too many fields, unless they are blank."""
     return [
@@ -218,58 +176,6 @@ def _width_faults(layout: Layout, ragged: list[pyarrow.csv.InvalidRow]) -> list[
         for row in ragged
         if row.text.strip(f' \t"{layout.delimiter}')
     ]
-
-
-def _blank_rows(layout: Layout, data: bytes, table: pa.Table) -> Ints:
-    """The positions of the table's rows that are empty in every column of the file."""
-    width = layout.width
-    if _all_begin_visibly(_whole(table["0"])):
-        return np.empty(0, np.int64)
-    blank = _blank_among(np.arange(len(table)), table, is_lone=width == 1)
-    if len(blank) and table.num_columns < width:  # Only now are the other columns worth parsing.
-        every_column = _parse_columns(layout, data, range(width)).table[: len(table)]
-        blank = _blank_among(blank, every_column, is_lone=False)
-    return blank
-
-
-def _all_begin_visibly(cells: pa.Array) -> bool:
-    """A quick proof, from each cell's first byte, that none is blank."""
-    _, offsets, data = cells.buffers()
-    if len(cells) == 0 or data is None or cells.null_count:
-        return False
-    starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
-    if not (starts[1:] > starts[:-1]).all():
-        return False
-    return bool(np.frombuffer(data, np.uint8).take(starts[:-1]).min() > ord(" "))
-
-
-def _whole(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # That copies.
-
-
-def _blank_among(positions: Ints, table: pa.Table, *, is_lone: bool) -> Ints:
-    for column in table.columns:
-        if len(positions) == 0:
-            break
-        cells = _whole(column)
-        if len(positions) < len(cells):
-            cells = cells.take(positions)
-        positions = positions[_is_blank(_as_text(cells), is_lone=is_lone)]
-    return positions
-
-
-def _is_blank(cells: pa.Array, *, is_lone: bool) -> Array:
-    if is_lone:
-        is_empty = cells.is_null()
-    else:
-        has_length = pc.binary_length(cells).cast(pa.bool_())
-        is_empty = pc.invert(has_length)
-    flags: Array = pc.or_kleene(pc.ascii_is_space(cells), is_empty).to_numpy(zero_copy_only=False)
-    return flags
-
-
-def _as_text(cells: pa.Array) -> pa.Array:
-    return cells.view(pa.string())  # The bytes are known to be UTF-8.
 
 
 def _lone_column_faults(

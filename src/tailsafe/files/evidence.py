@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tailsafe.base.types import Floats
-from tailsafe.files.captions import Words
+from tailsafe.files.captions import Caption, Words
 
 _ROUNDED = 1e-3  # A total may be rounded, or may be the sum of values that were.
 _EXACT = 1e-4  # With no word to go by, a match must be this close.
@@ -42,70 +42,87 @@ class Sum(NamedTuple):
         return Sum(self.total - earlier.total, self.n - earlier.n, self.parts - earlier.parts)
 
     def gives(self, value: float, fewest_parts: int, tolerance: float = _ROUNDED) -> bool:
-        return self.parts >= fewest_parts and abs(self.total - value) <= tolerance * abs(value)
+        is_close = abs(self.total - value) <= tolerance * abs(value)
+        return self.parts >= fewest_parts and is_close
 
     def averages(self, value: float) -> bool:
         return self.n >= 2 and self.gives(value * self.n, 2)
 
 
-class Row(NamedTuple):
-    """`is_at_end` if only rows like it follow, and `is_on_top` if only such rows come before."""
+class Suspect(NamedTuple):
+    """`has_gaps` if it is empty in a column that the nearest ordinary row fills."""
 
-    words: Words
-    value: float
-    is_first_cell: bool
+    row: int
+    caption: Caption
     has_gaps: bool
+
+
+class Position(NamedTuple):
+    """Whether no ordinary row with a value comes before it, and whether none comes after."""
+
     is_on_top: bool
     is_at_end: bool
 
 
-class Ledger:
-    """The sum of the ordinary rows so far, and what that was at each of the latest summaries."""
+class Sums:
+    """That of the ordinary rows so far, and what it was at each of the latest summaries."""
 
     def __init__(self) -> None:
         self.ordinary = Sum()
         self.n_summaries = 0
-        self._marks = collections.deque([Sum()], _LEVELS_OF_SUBTOTALS)
+        self.marks = collections.deque([Sum()], _LEVELS_OF_SUBTOTALS)
+
+    @property
+    def group(self) -> Sum:
+        """Of the rows since the last summary."""
+        return self.ordinary.minus(self.marks[-1])
+
+    def add(self, values: Floats) -> None:
+        self.ordinary = self.ordinary.plus(values)
 
     def mark(self) -> None:
         self.n_summaries += 1
-        self._marks.append(self.ordinary)
-
-    def verdict(self, row: Row) -> Verdict:
-        if row.words == Words.CERTAIN or self._adds_up(row):
-            return Verdict.SUMMARY
-        if row.words == Words.ALONE:
-            if row.has_gaps:
-                return Verdict.SUMMARY
-            if row.is_first_cell:
-                return Verdict.BY_PLACE if row.is_at_end or row.is_on_top else Verdict.DOUBTFUL
-        is_among_summaries = self.n_summaries > 0 and self._marks[-1] == self.ordinary
-        if row.words and row.is_at_end and is_among_summaries:
-            return Verdict.BY_PLACE
-        is_set_apart = row.is_at_end or (self.n_summaries > 0 and row.words == Words.TRAILING)
-        if row.words and row.has_gaps and row.is_first_cell and is_set_apart:
-            return Verdict.BY_PLACE
-        return Verdict.ORDINARY
-
-    def _adds_up(self, row: Row) -> bool:
-        group = self.ordinary.minus(self._marks[-1])
-        if row.words == Words.NONE:
-            fewest = 2 if row.is_at_end or self.n_summaries else _FEWEST_PARTS
-            sums = (group, self.ordinary)
-            return row.has_gaps and any(each.gives(row.value, fewest, _EXACT) for each in sums)
-        is_mean = group.averages(row.value) or self.ordinary.averages(row.value)
-        if row.words == Words.STATISTIC:
-            return row.is_at_end and (is_mean or self.ordinary.gives(row.value, 2))
-        if row.words == Words.LEADING and not self.n_summaries:
-            return self.ordinary.gives(row.value, 2)
-        has_rows = group.n > 0 or self.n_summaries > 0
-        fewest = 0 if self.n_summaries else 1
-        is_group_sum = has_rows and group.gives(row.value, fewest)
-        wider = [self.ordinary, *(self.ordinary.minus(mark) for mark in self._marks)]
-        is_wider_sum = any(each.gives(row.value, 2, _EXACT) for each in wider)
-        is_named_mean = is_mean and row.words != Words.LEADING and row.is_first_cell
-        return is_group_sum or is_wider_sum or self.ordinary.gives(row.value, 2) or is_named_mean
+        self.marks.append(self.ordinary)
 
     def is_sum_of_all(self, value: float) -> bool:
         """For a last row with no other sign."""
-        return self.ordinary.gives(value, _FEWEST_PARTS, _EXACT)
+        return self.ordinary.gives(float(value), _FEWEST_PARTS, _EXACT)
+
+
+def verdict_on(suspect: Suspect, value: float, place: Position, sums: Sums) -> Verdict:
+    words = suspect.caption.words
+    is_first_cell = suspect.caption.is_first
+    if words == Words.CERTAIN or _adds_up(suspect, value, place, sums):
+        return Verdict.SUMMARY
+    if words == Words.NONE:
+        return Verdict.ORDINARY
+    if words == Words.ALONE and suspect.has_gaps:
+        return Verdict.SUMMARY
+    if words == Words.ALONE and is_first_cell:
+        return Verdict.BY_PLACE if place.is_at_end or place.is_on_top else Verdict.DOUBTFUL
+    is_below_summary = sums.n_summaries > 0 and sums.group.n == 0
+    if place.is_at_end and is_below_summary:
+        return Verdict.BY_PLACE
+    is_among_subtotals = sums.n_summaries > 0 and words == Words.TRAILING
+    if suspect.has_gaps and is_first_cell and (place.is_at_end or is_among_subtotals):
+        return Verdict.BY_PLACE
+    return Verdict.ORDINARY
+
+
+def _adds_up(suspect: Suspect, value: float, place: Position, sums: Sums) -> bool:
+    """The weaker the words, the less a chance match must be possible."""
+    words = suspect.caption.words
+    if words == Words.NONE:
+        fewest = 2 if place.is_at_end or sums.n_summaries else _FEWEST_PARTS
+        is_sum = any(each.gives(value, fewest, _EXACT) for each in (sums.group, sums.ordinary))
+        return suspect.has_gaps and is_sum
+    is_grand_total = sums.ordinary.gives(value, 2)
+    is_mean = sums.group.averages(value) or sums.ordinary.averages(value)
+    if words == Words.STATISTIC:
+        return place.is_at_end and (is_grand_total or is_mean)
+    if words == Words.LEADING and sums.n_summaries == 0:
+        return is_grand_total
+    is_subtotal = sums.group.gives(value, fewest_parts=0 if sums.n_summaries else 1)
+    is_of_subtotals = any(sums.ordinary.minus(mark).gives(value, 2, _EXACT) for mark in sums.marks)
+    is_named_mean = is_mean and words != Words.LEADING and suspect.caption.is_first
+    return is_grand_total or is_subtotal or is_of_subtotals or is_named_mean

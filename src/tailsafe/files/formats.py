@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import cast
@@ -19,6 +20,7 @@ from tailsafe.files.parquet import read_parquet, read_parquet_folder
 from tailsafe.files.xlsx import read_xlsx
 
 STDIN = "-"
+_START_BYTES = 100
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _KINDS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
@@ -52,8 +54,21 @@ def kind_of(path: str, options: ReadOptions) -> str:
 
 def is_plain_text(path: str, options: ReadOptions) -> bool:
     """Whether reading can begin after any line feed."""
-    is_text = kind_of(path, options) in ("csv", "jsonl") and not _codec_of(path)
+    kind = kind_of(path, options)
+    is_text = kind in ("csv", "jsonl") and not _codec_of(path)
+    if is_text and kind == "jsonl" and os.path.isfile(path):
+        with open(path, "rb") as file:
+            is_text = not _begins_array(file.read(_START_BYTES), options)
     return is_text and b"\n".decode(options.encoding, "ignore") == "\n"
+
+
+def _begins_array(start: bytes, options: ReadOptions) -> bool:
+    # A log may begin with a stray line such as "[INFO] started".
+    return bool(
+        re.match(
+            r"\ufeff?\s*\[\s*([{\]]|$|-?[\d.]+\s*[,\]])", start.decode(options.encoding, "ignore")
+        )
+    )
 
 
 def _codec_of(path: str) -> str | None:
@@ -123,14 +138,11 @@ def _by_format(
     blocks = blocks_of(stream, live=live)
     first = next(blocks, b"")
     blocks = itertools.chain([first], blocks)
-    start = first[:100]
+    start = first[:_START_BYTES]
     for signature, what in _NOT_TEXT.items():
         if start.startswith(signature):
             raise FileError(f"it is {what}")
-    if (
-        kind == "jsonl"
-        and start.decode(options.encoding, "ignore").lstrip("\ufeff \t\r\n")[:1] == "["
-    ):
+    if kind == "jsonl" and _begins_array(start, options):
         return read_json_array(b"".join(blocks), wanted, options)
     chunks = line_chunks(blocks, options.encoding)
     if kind == "jsonl":

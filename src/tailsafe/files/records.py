@@ -58,8 +58,9 @@ def records(lines: list[str], layout: Layout) -> Iterator[Record]:
 def _judged(lines: list[str], cells: list[str], stop: int, layout: Layout) -> Record:
     """Loose quoting within one line is harmless, except in a cell that is used."""
     if len(lines) == 1 and not (cells and cells[-1].endswith("\n")):
-        is_glued = '"' in lines[0] and _has_glued_number(lines[0], layout)
-        return Record(cells, stop, "has a number that goes on after its closing quote" * is_glued)
+        if '"' in lines[0] and _has_glued_number(lines[0], layout):
+            return Record(cells, stop, "has a number that goes on after its closing quote")
+        return Record(cells, stop)
     try:
         list(csv.reader(lines, delimiter=layout.delimiter, strict=True))
     except csv.Error as error:  # `csv` has one type for all its errors.

@@ -1,6 +1,7 @@
 """Minimise a loss on one group of rows, whatever the scales of its parameters."""
 
 import bisect
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from scipy import optimize
 from tailsafe.base.types import Floats
 from tailsafe.data.arrays import as_finite
 
-_TOL = 1e-9  # On the gradient, in units where the loss's curvature is about 1.
+_TOL = 1e-7  # On the gradient, in units where the loss's curvature is about 1.
 _STALLED_TOL = 1e-3  # Accepted when rounding stops an optimiser short of the above.
 _EXPONENTS = range(-256, 256)  # A parameter's scale is 2 to one of these powers.
 
@@ -92,26 +93,37 @@ class Problem:
         return np.asarray(by_row.mean(axis=0))
 
     def _mean_loss(self, w: Floats, *group: Any) -> Any:
-        return np.mean(self.loss(w, *group))
+        losses = self.loss(w, *group)
+        return losses if isinstance(losses, float) else np.mean(losses)
 
     def _scales(self, w: Floats, *group: Any) -> _Scales:
         """For each parameter, a step that bends the loss by about a hundredth of its size."""
         loss_here = self._mean_loss(w, *group)
         loss_scale = abs(loss_here) / 100 or 1.0
 
-        def scale_along(axis: Floats) -> float:
-            def is_long_enough(exponent: int) -> bool:
-                step = axis * 2.0**exponent
-                ahead = self._mean_loss(w + step, *group)
-                behind = self._mean_loss(w - step, *group)
-                is_flat = ahead + behind - 2 * loss_here < loss_scale  # False on overflow.
-                return not is_flat
+        def is_long_enough(axis: Floats, exponent: int) -> bool:
+            step = axis * 2.0**exponent
+            ahead = self._mean_loss(w + step, *group)
+            behind = self._mean_loss(w - step, *group)
+            is_flat = ahead + behind - 2 * loss_here < loss_scale  # False on overflow.
+            return not is_flat
 
-            first_long_enough = bisect.bisect(_EXPONENTS[:-1], False, key=is_long_enough)
-            return 2.0 ** _EXPONENTS[first_long_enough]
+        exponents = [0]
+        for axis in np.eye(len(w)):
+            exponents.append(
+                _least_exponent(functools.partial(is_long_enough, axis), exponents[-1])
+            )
+        return _Scales(parameters=2.0 ** np.array(exponents[1:]), loss=float(loss_scale))
 
-        steps = np.array([scale_along(axis) for axis in np.eye(len(w))])
-        return _Scales(parameters=steps, loss=float(loss_scale))
+
+def _least_exponent(is_long_enough: Callable[[int], bool], guess: int) -> int:
+    """Neighbouring parameters mostly have one scale, so it first looks near the last one."""
+    is_long_enough = functools.cache(is_long_enough)
+    near = range(max(guess - 2, _EXPONENTS[0]), min(guess + 2, _EXPONENTS[-1]))
+    place = bisect.bisect(near, False, key=is_long_enough)
+    if 0 < place < len(near):
+        return near[place]
+    return _EXPONENTS[bisect.bisect(_EXPONENTS[:-1], False, key=is_long_enough)]
 
 
 def _central_differences(function: Callable[[Floats], Any], w: Floats, steps: Floats) -> Floats:
