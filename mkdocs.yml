@@ -13,7 +13,9 @@ nav:
       - guides/large-data.md
   - files.md
   - guarantees.md
+  - methods.md
   - proofs.md
+  - sources.md
   - benchmarks.md
   - reference.md
   - architecture.md

@@ -44,7 +44,7 @@ def test_the_table_of_sources_names_real_functions_and_tests():
     tests = "".join(path.read_text("utf-8") for path in ROOT.glob("tests/*.py"))
     rows = re.findall(
         r"^\| (?:Note|Paper) \|.*?\|(.*?)\| `(\w+)` \|",
-        (ROOT / "docs/guarantees.md").read_text("utf-8"),
+        (ROOT / "docs/sources.md").read_text("utf-8"),
         re.MULTILINE,
     )
     assert len(rows) > 20

@@ -40,7 +40,8 @@ class Arrivals:
             return
         done = 0
         for arm in range(len(self._period_of), n_arms):
-            first = max(int(np.append(arms == arm, True).argmax()), done)  # The end, if none.
+            own_rows = np.flatnonzero(arms[done:] == arm)
+            first = done + int(own_rows[0]) if len(own_rows) else len(arms)
             self._extend(values[done:first], arms[done:first])
             done = first
             if self._rows_in_period >= _LATE_ROWS:
@@ -66,11 +67,12 @@ class Arrivals:
         periods = [self._period_of[row] if self._periods else 0 for row in rows]
         if periods[0] == periods[1]:
             return None
-        early = int(periods[1] < periods[0])
+        early, late = np.argsort(periods)
         since = functools.reduce(Summaries.merge, self._periods[max(periods) - 1 :])
         n_since = since.n[rows[early]]
         n_all = every.n[rows[early]]
-        early_name, late_name = (text.printable(labels[i]) for i in (early, 1 - early))
+        early_name = text.printable(labels[early])
+        late_name = text.printable(labels[late])
         if 2 * n_since >= n_all:
             sentence = (
                 f"{late_name} joined late, and is compared only with the values of {early_name} "
@@ -96,8 +98,9 @@ class Arrivals:
         arrivals = cls(kept)
         periods = content["periods"]
         arrivals._periods = [summaries_from_json(period, kept, _MOST_ARMS) for period in periods]
-        arrivals._period_of = [range(len(periods) + 1)[i] for i in content["period_of"]]
-        if periods and len(arrivals._period_of) != n_arms:
+        arrivals._period_of = list(map(int, content["period_of"]))
+        are_known = all(0 <= period <= len(periods) for period in arrivals._period_of)
+        if not are_known or (periods and len(arrivals._period_of) != n_arms):
             raise ValueError("its arms are inconsistent")
         arrivals._rows_in_period = int(content["rows_in_period"])
         return arrivals

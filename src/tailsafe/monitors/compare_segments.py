@@ -27,13 +27,15 @@ def compare_segments(
     arms = Arms([labels[row] for row in rows], summaries.take(rows), control)
     pairs = pairs_with_control(arms, settings, n_tests)
 
+    # Over its looks, a late arm meets two controls: all the rows, and those of its own time.
+    is_proved = shared.has_moment_bound or shared.has_needed_ends
+    n_late_tests = 2 * n_tests if is_proved else n_tests
     for label in pairs:
         both = [control, label]
         concurrent = arrivals.concurrent(list(map(labels.index, both)), both, summaries)
         if concurrent is not None:
-            [pair] = pairs_with_control(
-                Arms(both, concurrent.both, control), settings, n_tests
-            ).values()
+            its_arms = Arms(both, concurrent.both, control)
+            [pair] = pairs_with_control(its_arms, settings, n_late_tests).values()
             pair.first_notes = (concurrent.note,)
             pairs[label] = pair
     waiting = [labels[row] for row in np.flatnonzero(is_waiting)]

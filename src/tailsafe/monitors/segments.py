@@ -101,9 +101,8 @@ class SegmentMonitor(Saved):
             self._flush()
         rows = self._register(distinct)
         if len(numbers) > BLOCK_CELLS:
-            self._summaries = self._summaries.merge(
-                self._summarise(numbers, codes, len(rows)), rows
-            )
+            arrived = self._summarise(numbers, codes, len(rows))
+            self._summaries = self._summaries.merge(arrived, rows)
             self._arrivals.add(numbers, rows[codes], len(self))
             return self
         # Adding values rewrites every summary, so small updates wait until it is worth that.
@@ -133,9 +132,8 @@ class SegmentMonitor(Saved):
         np.maximum(overlaps.low, readout.limits.low, out=overlaps.low)
         np.minimum(overlaps.high, readout.limits.high, out=overlaps.high)
         for row in np.flatnonzero(overlaps.low > overlaps.high):
-            estimates[row] = dataclasses.replace(
-                estimates[row], notes=(STALE, *estimates[row].notes)
-            )
+            notes = (STALE, *estimates[row].notes)
+            estimates[row] = dataclasses.replace(estimates[row], notes=notes)
         return dict(zip(self, estimates, strict=True))
 
     def compare(self, control: Label) -> Experiment:
@@ -235,7 +233,8 @@ class SegmentMonitor(Saved):
         monitor._arrivals = Arrivals.from_json(content["arrivals"], kept, n_arms=len(monitor))
         overlaps = np.array(content["segment_overlaps"], np.float64).reshape(len(monitor), 2)
         _, lows, highs = monitor._every_overlap()
-        lows[:], highs[:] = overlaps.T
+        lows[:] = overlaps[:, 0]
+        highs[:] = overlaps[:, 1]
         return monitor
 
 

@@ -20,6 +20,7 @@ from tailsafe.summaries.engines.seals import TableChangedError
 from tailsafe.summaries.engines.table import Query, floats, ones, summed, totals_by
 from tailsafe.summaries.summary import Summaries, no_order
 
+COUNT = "n_observations"  # Of each row of the second scan.
 _SPARE = 4  # A unit's total may round differently in the second scan, and slip inside a fence.
 _BUCKETS_FOR_EACH = 2
 
@@ -117,7 +118,7 @@ class Fences(NamedTuple):
         every = np.arange(count)
         values = np.concatenate([beyond[is_listed], self.floors, self.ceilings])
         owners = np.concatenate([segments[is_listed], every, every])
-        listed_counts = floats(result, "n_observations")[is_listed]
+        listed_counts = floats(result, COUNT)[is_listed]
         at_floor = np.where(self.floors < self.ceilings, total("at_floor"), 0)
         counts = np.concatenate([listed_counts, at_floor, total("at_ceiling")])
         powers = map(total, ("first", "second", "third"))
@@ -138,7 +139,9 @@ def _assembled(values: Floats, counts: Ints, owners: Ints, within: Sums, kept: i
     """The summary of each owner's counted values, together with its sums."""
     count = len(np.asarray(within.n))
     order = np.lexsort([values, owners])
-    values, counts, owners = values[order], counts[order], owners[order]
+    values = values[order]
+    counts = counts[order]
+    owners = owners[order]
     spelt_out = np.minimum(counts, 2 * kept)  # Any more of one value are certainly in the bulk.
     edges = loops.starts_of(np.bincount(owners, spelt_out, count).astype(np.int64))
     listed = Summaries.of(np.repeat(values, spelt_out), kept, edges)

@@ -53,15 +53,10 @@ class Lookup:
                 ours[f"{prefix}{alias}_null"] = column.is_null()
                 theirs[f"{prefix}{alias}_null"] = key.is_null()
             if key.null_count < len(key):
-                stand_in = key.drop_null()[0]
-                if pa.types.is_timestamp(key.type):  # Python's own times have no nanoseconds.
-                    stand_in = pa.scalar(0, key.type)
-                ours[prefix + alias] = (
-                    _filled(column, stand_in, query.collect_schema()[alias])
-                    if key.null_count
-                    else column
-                )
-                theirs[prefix + alias] = pc.fill_null(key, stand_in)
+                if key.null_count:
+                    column, key = _without_nulls(column, key, query.collect_schema()[alias])
+                ours[prefix + alias] = column
+                theirs[prefix + alias] = key
         query = query.with_columns(**ours)
         return query.join(self._constant(pa.table(theirs), query), on=list(ours), how="inner")
 
@@ -82,9 +77,15 @@ class Lookup:
         return constant.with_columns(casts).group_by(table.column_names).agg(nw.len()).drop("len")
 
 
-def _filled(column: nw.Expr, stand_in: pa.Scalar, dtype: nw.dtypes.DType) -> nw.Expr:
-    filled = column.fill_null(stand_in.as_py())
-    return filled.cast(dtype) if dtype in (nw.Datetime, nw.Duration) else filled  # In its own unit.
+def _without_nulls(
+    column: nw.Expr, key: pa.ChunkedArray, dtype: nw.dtypes.DType
+) -> tuple[nw.Expr, pa.ChunkedArray]:
+    """Both sides of a join, with the same stand-in for their nulls."""
+    if dtype not in (nw.Datetime, nw.Duration):
+        stand_in = key.drop_null()[0]
+        return column.fill_null(stand_in.as_py()), pc.fill_null(key, stand_in)
+    zero = pa.scalar(0, key.type)  # Python's own times have no nanoseconds, and another unit.
+    return column.fill_null(zero.as_py()).cast(dtype), pc.fill_null(key, zero)
 
 
 def _goes_as_text(kind: pa.DataType, query: Query) -> bool:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
 from tailsafe.summaries.engines.adapters import SEAL
-from tailsafe.summaries.engines.extremes import Fences, fences_query
+from tailsafe.summaries.engines.extremes import COUNT, Fences, fences_query
 from tailsafe.summaries.engines.lookup import Lookup
 from tailsafe.summaries.engines.observed import (
     NO_UNIT,
@@ -34,8 +34,6 @@ from tailsafe.summaries.passes import Failure
 from tailsafe.summaries.requests import Summarise, Survey
 from tailsafe.summaries.segments import Segments, Totals, no_segments
 from tailsafe.summaries.units import no_unit_error
-
-_COUNT = "n_observations"
 
 
 class Summarising:
@@ -134,7 +132,7 @@ class Summarising:
             request = self._requests[number]
             summaries = own_fences.summaries(result, segments, self._kept)
             sums = {name: total(f"t{number}_{name}") for name in self._terms(number)}
-            skipped = sums.pop("skipped", total(_COUNT) - summaries.n)
+            skipped = sums.pop("skipped", total(COUNT) - summaries.n)
             summaries = summaries.plus_missing(skipped.astype(np.int64))
             is_raw = isinstance(request, Survey) and self._table.unit is None
             is_boolean = is_raw and self._table.schema[request.columns.value] == nw.Boolean
@@ -156,7 +154,7 @@ class Summarising:
             terms |= {f"t{number}_{name}": term for name, term in self._terms(number).items()}
         rows = lookup.joined(self._rows).with_columns(**quantities)
         return summed(
-            rows.with_columns(**groups, **distances), groups, terms, nw.len().alias(_COUNT)
+            rows.with_columns(**groups, **distances), groups, terms, nw.len().alias(COUNT)
         )
 
     def _terms(self, number: int) -> dict[str, nw.Expr]:
