@@ -21,6 +21,8 @@ from tailsafe.files.xlsx import read_xlsx
 
 STDIN = "-"
 _START_BYTES = 100
+# More than a bracket, as a log may begin with a stray line such as "[INFO] started".
+_JSON_ARRAY = re.compile(r"\ufeff?\s*\[\s*([{\]]|$|-?[\d.]+\s*[,\]])")
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _KINDS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
@@ -63,12 +65,7 @@ def is_plain_text(path: str, options: ReadOptions) -> bool:
 
 
 def _begins_array(start: bytes, options: ReadOptions) -> bool:
-    # A log may begin with a stray line such as "[INFO] started".
-    return bool(
-        re.match(
-            r"\ufeff?\s*\[\s*([{\]]|$|-?[\d.]+\s*[,\]])", start.decode(options.encoding, "ignore")
-        )
-    )
+    return bool(_JSON_ARRAY.match(start.decode(options.encoding, "ignore")))
 
 
 def _codec_of(path: str) -> str | None:
@@ -90,9 +87,8 @@ def read_cells(
     from_pipe = is_pipe(path)
     with _open(path) as file, _decompressed(file, _codec_of(path)) as stream:
         bytes_reported = 0
-        for cells in _by_format(
-            kind_of(path, options), stream, wanted, options, live and from_pipe
-        ):
+        kind = kind_of(path, options)
+        for cells in _by_format(kind, stream, wanted, options, live and from_pipe):
             yield cells
             if not from_pipe:
                 progress(file.tell() - bytes_reported)
@@ -132,9 +128,9 @@ def _by_format(
 ) -> Iterator[Cells]:
     if kind in ("parquet", "xlsx"):  # Both keep their index at the end.
         whole = stream if stream.seekable() else io.BytesIO(stream.read())
-        return (
-            read_parquet(whole, wanted) if kind == "parquet" else read_xlsx(whole, wanted, options)
-        )
+        if kind == "parquet":
+            return read_parquet(whole, wanted)
+        return read_xlsx(whole, wanted, options)
     blocks = blocks_of(stream, live=live)
     first = next(blocks, b"")
     blocks = itertools.chain([first], blocks)

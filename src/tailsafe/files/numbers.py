@@ -156,9 +156,8 @@ class NumberColumn:
         """The quick way, for bare numbers whose reading is certain. None for any others."""
         has_unsettled_point = self.known.mark != "." and _occurs(cells, ".")
         if has_unsettled_point:  # It may separate thousands.
-            might_be_thousands = _matches(
-                _normalised(cells[:_TRIAL_CELLS]).drop_null(), _NUMBER_PATTERNS[","]
-            ).all()
+            trial = _normalised(cells[:_TRIAL_CELLS]).drop_null()
+            might_be_thousands = _matches(trial, _NUMBER_PATTERNS[","]).all()
             if self.known.mark == "," or delimiter == ";" or might_be_thousands:
                 return None
         if self.known.mark == ",":
@@ -246,7 +245,7 @@ class NumberColumn:
 
         No writer of decimals both pads some with zeros and leaves others with none.
         """
-        if delimiter == ";" or self.known.currency == "€" or self.known.mark == ",":
+        if delimiter == ";" or self.known.currency == "€":
             return True
         return bool(_matches(text, r"\.\d\d0$").any() and _matches(text, r"^-?[1-9]\d{0,2}$").any())
 

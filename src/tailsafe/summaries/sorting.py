@@ -13,7 +13,7 @@ from tailsafe.kernels.jit import read_only
 # Rows are sorted a stretch at a time, which stays in the cache. Each stretch also copies every
 # summary, so it must be much longer than they are.
 _STRETCH = 2**18
-_ROWS_FOR_EACH_CODE = 2**13
+_ROWS_FOR_EACH_CODE = 2**11
 
 
 class Sorting:

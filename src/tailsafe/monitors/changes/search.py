@@ -81,16 +81,9 @@ class Search:
         search = copy.copy(self)
         search._screen = copy.deepcopy(self._screen)
         rows = np.asarray(values, np.float64)
-        n_completing = -len(self._waiting) % STEP
-        first = np.concatenate([self._waiting, rows[:n_completing]])
-        if len(first) % STEP:
-            search._waiting = first
-            return search
-        rows = rows[n_completing:]
-        if len(rows) < _RECENT_ROWS:  # Too few to be worth a call of their own.
-            first, rows = first[:0], np.concatenate([first, rows])
+        if len(self._waiting):
+            rows = np.concatenate([self._waiting, rows])
         n_whole = len(rows) - len(rows) % STEP
-        search._take(first)
         search._take(np.ascontiguousarray(rows[:n_whole]))
         search._waiting = rows[n_whole:].copy()
         return search
