@@ -1,6 +1,6 @@
 """The types that users see. mypy checks this file, and nothing runs it."""
 
-from typing import assert_type
+from typing import Any, assert_type
 
 import polars as pl
 
@@ -15,6 +15,7 @@ assert_type(ts.mean(x, axis=0).n, Ints)
 assert_type(ts.mean(x).notes[0].code, str)
 assert_type(ts.median_of_means(x), float)
 assert_type(ts.mean_by(pl.DataFrame({"x": x}), "x", by="key"), pl.DataFrame)
+assert_type(ts.mean_by(pl.LazyFrame({"x": x}), "x"), Any)
 assert_type(ts.MeanMonitor().update(x).result().high, float)
 assert_type(ts.SegmentMonitor().result()["a"].estimate, float)
 assert_type(ts.compare(x, x).lift.low, float)

@@ -211,8 +211,7 @@ def test_bad_input(frame, change, options, message):
 
 
 def test_what_is_not_a_frame_or_is_empty(frame):
-    for bad in ({"spend": [1]}, pl.LazyFrame({"spend": [1]})):
-        with pytest.raises(TypeError, match="frame"):
-            ts.mean_by(bad, "spend")
+    with pytest.raises(TypeError, match="frame"):
+        ts.mean_by({"spend": [1]}, "spend")
     with pytest.raises(ValueError, match="has no values"):
         ts.mean_by(frame[:0], "spend", by="arm")

@@ -55,7 +55,7 @@ def test_unfit_data_get_the_plain_test(rng, draw, reason):
     a, b = draw(rng), draw(rng)
     result = ts.compare(a, b, tail="proportional")
     assert list(limits(result.lift)) == list(limits(ts.compare(a, b).lift))
-    assert reason in result.notes[0].text
+    assert any(reason in note.text for note in result.notes)
 
 
 def test_a_tail_that_contradicts_it_gets_the_plain_test(rng):

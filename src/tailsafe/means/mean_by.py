@@ -46,6 +46,16 @@ class _DaskFrame(Protocol):
     def __dask_graph__(self) -> object: ...
 
 
+class _Query(Protocol):
+    """A lazy frame of DuckDB, Polars or PySpark."""
+
+    def explain(self) -> object: ...
+
+
+class _IbisTable(Protocol):
+    def to_pyarrow_batches(self) -> object: ...
+
+
 class _Options(TypedDict, total=False):
     """The options of `mean_by`, none of which has a bearing on the type of its result."""
 
@@ -68,6 +78,8 @@ class _Options(TypedDict, total=False):
 
 @overload
 def mean_by(frame: _DaskFrame, column: str, **options: Unpack[_Options]) -> "pandas.DataFrame": ...
+@overload
+def mean_by(frame: _Query | _IbisTable, column: str, **options: Unpack[_Options]) -> Any: ...
 @overload
 def mean_by(frame: Frame, column: str, **options: Unpack[_Options]) -> Frame: ...
 def mean_by(

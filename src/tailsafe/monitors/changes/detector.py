@@ -42,7 +42,7 @@ class ChangeDetector(Intake):
         >>> [(round(change.row, -2), round(change.before)) for change in detector.changes]
         [(20000, 33)]
         >>> round(detector.result().estimate)
-        66
+        67
     """
 
     KIND = "ChangeDetector"

@@ -85,7 +85,7 @@ def _without_nulls(
         stand_in = key.drop_null()[0]
         return column.fill_null(stand_in.as_py()), pc.fill_null(key, stand_in)
     zero = pa.scalar(0, key.type)  # Python's own times have no nanoseconds, and another unit.
-    return column.fill_null(zero.as_py()).cast(dtype), pc.fill_null(key, zero)
+    return column.fill_null(nw.lit(zero.as_py()).cast(dtype)), pc.fill_null(key, zero)
 
 
 def _goes_as_text(kind: pa.DataType, query: Query) -> bool:
