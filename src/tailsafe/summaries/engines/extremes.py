@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from tailsafe.base.types import Floats, Ints
 from tailsafe.kernels import summaries as loops
-from tailsafe.kernels.sums import LARGEST_SCALE, SMALLEST_SCALE, Sums
+from tailsafe.kernels.sums import Sums, scale_for
 from tailsafe.summaries.engines.adapters import SEAL
 from tailsafe.summaries.engines.lookup import Lookup
 from tailsafe.summaries.engines.seals import TableChangedError
@@ -84,7 +84,7 @@ class Fences(NamedTuple):
         ceilings = np.nan_to_num(floats(result, f"{name}_ceiling"))
         floors = np.fmin(floats(result, f"{name}_floor"), ceilings)
         pivots = np.nan_to_num(floats(result, f"{name}_centre")).clip(floors, ceilings)
-        return cls(name, floors, ceilings, pivots, _scales(np.maximum(-floors, ceilings)))
+        return cls(name, floors, ceilings, pivots, _scales(floors, ceilings))
 
     def terms(self, keys: pa.Table, lookup: Lookup) -> tuple[nw.Expr, nw.Expr, dict[str, nw.Expr]]:
         """A value beyond the fences, the distance of one within them, and what to sum of both."""
@@ -129,10 +129,8 @@ class Fences(NamedTuple):
         return _assembled(values, counts.astype(np.int64), owners, within, kept)
 
 
-def _scales(sizes: Floats) -> Floats:
-    """As `kernels.sums.scale_for`."""
-    _, exponents = np.frexp(np.clip(sizes, SMALLEST_SCALE, LARGEST_SCALE))
-    return np.ldexp(0.5, exponents)
+def _scales(lows: Floats, highs: Floats) -> Floats:
+    return np.array([scale_for(low, high) for low, high in zip(lows, highs, strict=True)])
 
 
 def _assembled(values: Floats, counts: Ints, owners: Ints, within: Sums, kept: int) -> Summaries:
@@ -149,7 +147,8 @@ def _assembled(values: Floats, counts: Ints, owners: Ints, within: Sums, kept: i
     [tied] = np.nonzero(counts > spelt_out)
     zeros = np.zeros(len(tied))
     n_tied = (counts - spelt_out)[tied]
-    ties = Sums._make([n_tied, _scales(np.abs(values[tied])), values[tied], zeros, zeros, zeros])
+    pivots = values[tied]
+    ties = Sums._make([n_tied, _scales(pivots, pivots), pivots, zeros, zeros, zeros])
     parts = Summaries.stack([listed, _bulks_alone(within, kept), _bulks_alone(ties, kept)])
     part_owners = np.concatenate([np.arange(count), np.arange(count), owners[tied]])
     in_order = parts.take(np.argsort(part_owners, kind="stable"))

@@ -67,7 +67,8 @@ class Summarising:
                 faults[number] = fault
         sound = [number for number in range(len(self._requests)) if number not in faults]
         found = self._second_scan(first, keys if self._by else ONE_SEGMENT, sound) if sound else {}
-        return [(faults | found)[number] for number in range(len(self._requests))]
+        answers = faults | found
+        return [answers[number] for number in range(len(self._requests))]
 
     def _quantities(self, numbers: list[int], lookup: Lookup) -> dict[str, nw.Expr]:
         quantities = {}
@@ -80,15 +81,15 @@ class Summarising:
                 quantities[f"q{number}"] = expression_of(request.quantity, observed, lookup)
         return quantities
 
-    def _ranged(self) -> dict[str, str]:
+    def _ranged(self) -> list[str]:
         """The columns whose range a survey needs, and does not get as that of a quantity."""
-        names = [
-            name
+        aliases = [
+            self._table.numbers[name]
             for request in self._requests
             if isinstance(request, Survey) and not _is_plain(request.columns)
             for name in request.columns.numbers
         ]
-        return {name: self._table.numbers[name] for name in names}
+        return list(dict.fromkeys(aliases))
 
     def _ranges(self, first: pa.Table, number: int) -> dict[str, Floats]:
         """The least and the greatest rows of each of a survey's columns."""
@@ -109,7 +110,7 @@ class Summarising:
         if self._table.unit is not None:
             terms[NO_UNIT] = nw.col(NO_UNIT)
         ranges = []
-        for alias in self._ranged().values():
+        for alias in self._ranged():
             ranges += [nw.col(f"least_{alias}").min(), nw.col(f"most_{alias}").max()]
         keys = self._table.aliases(self._by)
         query = fences_query(lookup.joined(self._rows), keys, quantities, self._kept, terms, ranges)
