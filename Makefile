@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# A folder of real data sets for `make study`; see docs/benchmarks.md.
+# A folder of real data sets for `make study` and `make tuning`; see docs/benchmarks.md.
 DATA ?=
 
-.PHONY: demo test test-engines check docs wheel bench study
+.PHONY: demo test test-engines check docs wheel bench study tuning
 
 demo: .venv/base
 	$(BIN)/tailsafe mean examples/rand_spending.csv spend
@@ -35,6 +35,9 @@ bench: .venv/bench
 
 study: .venv/bench
 	$(BIN)/python benchmarks/study.py $(if $(DATA),--data "$(DATA)") $(ONLY)
+
+tuning: .venv/bench
+	$(BIN)/python benchmarks/tuning.py $(if $(DATA),--data "$(DATA)") $(ONLY)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,6 +1,7 @@
 """The tuned constants of the `approximate` intervals, each with its reason.
 
-The name in brackets is the section of `make study` that checks it.
+The name in brackets is the section of `make study` that checks it. `make tuning` shows what
+halving or doubling each would do.
 """
 
 import math
@@ -11,6 +12,12 @@ from tailsafe.kernels.window_test import LocalRules
 
 # With fewer values off the most common one, no spread can be read.
 FEWEST_DIFFERING = 5
+# The most values that get clipped, for each unit of `log(2/delta)`, and at the least. That is above
+# 1, so that one wild value always is. (one_look)
+CLIPPED_PER_LOG = 0.5
+LEAST_CLIPPED = 1.5
+# With fewer, setting the outliers aside leaves too little of either tail. (outliers)
+VALUES_PER_OUTLIER = 20
 
 # The least weights that hold 95% on 2,000 claims, whose tail index is near 1. The limit that the
 # skew points away from gets back some width; more would cost symmetric heavy tails their level.
@@ -71,17 +78,6 @@ FEWEST_TO_TRIM = 100
 TIED_SHARE = 0.01
 PROPORTIONAL_CHECK = 0.01
 
-
-def clip_budget(delta: float) -> float:
-    """The most values that get clipped. Above 1, so that one wild value always is. (one_look)"""
-    return max(math.log(2 / delta) / 2, 1.5)
-
-
-def fewest_values(outliers: int) -> int:
-    """With fewer, setting the outliers aside leaves too little of either tail. (outliers)"""
-    return 20 * outliers
-
-
 # A window is tested for a change only if its plain mean is this share of the way to an alarm.
 # A lower share tests more windows, which takes time. (changes)
 CHANGE_SCREEN = 0.8
@@ -93,3 +89,12 @@ CHANGE_SCREEN = 0.8
 # `own_skew` is below that of one mean, as the baseline's spread already protects a window.
 # (changes, real_changes)
 LOCAL = LocalRules(fewest_batches=8, caution=0.5, run_skew=1.5, own_skew=SkewWeights(1.0, 0.25))
+
+
+def clip_budget(delta: float) -> float:
+    """The most values that get clipped."""
+    return max(CLIPPED_PER_LOG * math.log(2 / delta), LEAST_CLIPPED)
+
+
+def fewest_values(outliers: int) -> int:
+    return VALUES_PER_OUTLIER * outliers
