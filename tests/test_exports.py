@@ -9,12 +9,14 @@ import zipfile
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import CLEAN, VALUES, read, values, workbook
+from sklearn.metrics import classification_report
 
 from tailsafe.files.cells import ReadOptions
 from tailsafe.files.errors import FileError
@@ -61,6 +63,7 @@ def test_summary_rows_are_refused_until_they_are_dropped(write, content, first_r
         "x,Total,7\nx,d,5\n",
         "x,Average,7\n",
         "Max,d,7\n",
+        "x,Below average,7\nx,Above average,80\n",
         ",d,7\n",
         ",,7\n",
         "Sum 41,d,300\n",
@@ -69,6 +72,35 @@ def test_summary_rows_are_refused_until_they_are_dropped(write, content, first_r
 def test_ordinary_rows_are_neither_refused_nor_dropped(write, last_rows):
     path = write(ROWS + last_rows)
     assert len(values(path)) == len(values(path, totals="drop")) == 3 + last_rows.count("\n")
+
+
+@pytest.mark.usefixtures("any_piece_size")
+@pytest.mark.parametrize("column", ["precision", "recall", "f1-score", "support"])
+@pytest.mark.parametrize("kind", ["plain", "rounded", "balanced", "multilabel"])
+def test_a_footer_of_statistics_is_judged_as_one(write, rng, kind, column):
+    truth = (
+        np.arange(2000) % 4 if kind == "balanced" else rng.choice(4, 2000, p=[0.1, 0.2, 0.3, 0.4])
+    )
+    guess = np.where(rng.random(2000) < 0.7, truth, rng.integers(0, 4, 2000))
+    if kind == "multilabel":
+        truth, guess = np.eye(4, dtype=int)[[truth, guess]]
+    report = pd.DataFrame(classification_report(truth, guess, output_dict=True)).T
+    if kind == "rounded":
+        report = report.round(2)
+    path = write(report.to_csv())
+    with pytest.raises(FileError, match=f"row 6 is marked '{report.index[4]}'.*--totals drop"):
+        values(path, column)
+    assert values(path, column, totals="drop") == report[column][:4].tolist()
+
+
+def test_a_kind_of_mean_that_rows_share_is_a_label(write):
+    path = write("method,amount\n" + "sample mean,5\ntrimmed mean,5\n" * 3)
+    assert values(path) == [5] * 6
+
+
+def test_a_row_of_one_number_stays_if_the_mean_below_includes_it(write):
+    path = write("name,amount,b,c\na,10,1,2\nb,20,3,4\nc,60,60,60\nClass average,30,21,22\n")
+    assert values(path, totals="drop") == [10, 20, 60]
 
 
 def test_a_long_file_is_judged_at_both_ends_and_by_its_first_cells(write, monkeypatch):

@@ -4,7 +4,7 @@ import enum
 import re
 from typing import NamedTuple
 
-from tailsafe.files.header import fold
+from tailsafe.files.header import fold, is_value
 
 _SUM = (
     r"totals?|totale[sn]?|totaux|totaal|totalt|sum|summe|summa|suma|somme|gesamt|insgesamt|"
@@ -15,20 +15,27 @@ _ONLY_OF_TOTALS = (
     r"(grand|sub)[- ]?totals?|total g[eé]n[eé]ral|total geral|sous-total|zwischensumme|"
     r"gesamtergebnis|小计|小計"
 )
-_STATISTIC = r"average|avg|mean|median|count|rows|min|max|minimum|maximum|all"
+_MEAN = r"average|avg|mean"
+_STATISTIC = rf"{_MEAN}|median|count|rows|min|max|minimum|maximum|all"
 _DECORATION = " :*#=-_.()[]"
 _EMPTY = ("", "-", "--")
+_FEWEST_REPEATS = 3
 
 
 class Words(enum.IntEnum):
     """From the weakest sign to the strongest."""
 
     NONE = 0
-    STATISTIC = 1  # "Average"
-    LEADING = 2  # "Total sales", or the cereal "Total Raisin Bran"
-    TRAILING = 3  # "North Total", or the toothpaste "Colgate Total"
-    ALONE = 4  # "Total", which is also a brand
-    CERTAIN = 5  # "Grand total", "Total: Account"
+    KIND_OF_MEAN = 1  # "Weighted avg", or the rating "Below average"
+    STATISTIC = 2  # "Average"
+    LEADING = 3  # "Total sales", or the cereal "Total Raisin Bran"
+    TRAILING = 4  # "North Total", or the toothpaste "Colgate Total"
+    ALONE = 5  # "Total", which is also a brand
+    CERTAIN = 6  # "Grand total", "Total: Account"
+
+    @property
+    def is_statistic(self) -> bool:
+        return self in (Words.KIND_OF_MEAN, Words.STATISTIC)
 
 
 _PATTERNS = {
@@ -39,6 +46,7 @@ _PATTERNS = {
     ),
     Words.LEADING: re.compile(rf"({_SUM}|{_ONLY_OF_TOTALS}|all)\b.+"),
     Words.STATISTIC: re.compile(_STATISTIC),
+    Words.KIND_OF_MEAN: re.compile(rf"\w+[ -]({_MEAN})"),
 }
 _ANY_WORD = re.compile(
     rf"\b({_SUM}|{_ONLY_OF_TOTALS}|{_STATISTIC}|ergebnis|result)\b|{_UNSPACED_SUM}"
@@ -59,7 +67,9 @@ def caption_of(cells: list[str]) -> Caption | None:
     line = " ".join(cells).casefold()
     words, position = Words.NONE, 0
     if _ANY_WORD.search(line):
-        words, position = max(((_words_of(cell), i) for i, cell in enumerate(cells)), key=_first)
+        words_by_cell = [_words_of(cell) for cell in cells]
+        words = max(words_by_cell)
+        position = words_by_cell.index(words)
     is_bare = bool(cells) and not cells[0].strip() and not any(map(str.isalpha, line))
     if not (words or is_bare):
         return None
@@ -70,8 +80,14 @@ def empties_of(cells: list[str]) -> frozenset[int]:
     return frozenset(i for i, cell in enumerate(cells) if cell.strip() in _EMPTY)
 
 
-def _first(pair: tuple[Words, int]) -> Words:
-    return pair[0]
+def name_of_lone_figure(cells: list[str]) -> str | None:
+    """The name of a row that only repeats one number, as a figure for the whole table does."""
+    names = [cell.strip() for cell in cells if not is_value(cell)]
+    numbers = [cell.strip() for cell in cells[1:] if cell.strip() and is_value(cell)]
+    if not names or len(numbers) < _FEWEST_REPEATS or len(set(numbers)) > 1:
+        return None
+    is_nonzero = re.search("[1-9]", numbers[0])  # A row of zeros is common among data.
+    return names[0] if is_nonzero else None
 
 
 def _words_of(cell: str) -> Words:

@@ -11,6 +11,7 @@ from tailsafe.files.captions import Caption, Words
 
 _ROUNDED = 1e-3  # A total may be rounded, or may be the sum of values that were.
 _EXACT = 1e-4  # With no word to go by, a match must be this close.
+_COARSE = 1e-2  # Enough where several rows name a statistic, and their figures may have two digits.
 _FEWEST_PARTS = 3  # With no other sign, a value may equal the sum of fewer by chance.
 _LEVELS_OF_SUBTOTALS = 100  # How many earlier summaries a subtotal may reach back to.
 
@@ -45,16 +46,20 @@ class Sum(NamedTuple):
         is_close = abs(self.total - value) <= tolerance * abs(value)
         return self.parts >= fewest_parts and is_close
 
-    def averages(self, value: float) -> bool:
-        return self.n >= 2 and self.gives(value * self.n, 2)
+    def averages(self, value: float, tolerance: float = _ROUNDED) -> bool:
+        return self.n >= 2 and self.gives(value * self.n, 2, tolerance)
 
 
 class Suspect(NamedTuple):
-    """`has_gaps` if it is empty in a column that the nearest ordinary row fills."""
+    """`has_gaps` if it is empty in a column that the nearest ordinary row fills.
+
+    It `is_lone_figure` if it only repeats one number, just above a row that names a statistic.
+    """
 
     row: int
     caption: Caption
     has_gaps: bool
+    is_lone_figure: bool = False
 
 
 class Position(NamedTuple):
@@ -109,6 +114,12 @@ def verdict_on(suspect: Suspect, value: float, place: Position, sums: Sums) -> V
     return Verdict.ORDINARY
 
 
+def is_footer(statistics: list[float], above: Sum) -> bool:
+    """Whether rows that end a file, and each name a statistic, sum up the rows `above` them all."""
+    tolerance = _COARSE if len(statistics) > 1 else _ROUNDED
+    return any(above.gives(value, 2) or above.averages(value, tolerance) for value in statistics)
+
+
 def _adds_up(suspect: Suspect, value: float, place: Position, sums: Sums) -> bool:
     """The weaker the words, the less a chance match must be possible."""
     words = suspect.caption.words
@@ -118,7 +129,7 @@ def _adds_up(suspect: Suspect, value: float, place: Position, sums: Sums) -> boo
         return suspect.has_gaps and is_sum
     is_grand_total = sums.ordinary.gives(value, 2)
     is_mean = sums.group.averages(value) or sums.ordinary.averages(value)
-    if words == Words.STATISTIC:
+    if words.is_statistic:
         return place.is_at_end and (is_grand_total or is_mean)
     if words == Words.LEADING and sums.n_summaries == 0:
         return is_grand_total

@@ -1,6 +1,8 @@
 """Pick out the rows of a file whose words, or lack of them, suggest a summary."""
 
+import collections
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +10,7 @@ import pyarrow.compute as pc
 
 from tailsafe.base.types import Ints
 from tailsafe.files.batch import Batch
-from tailsafe.files.captions import Caption, caption_of, empties_of
+from tailsafe.files.captions import Caption, Words, caption_of, empties_of, name_of_lone_figure
 from tailsafe.files.cells import has_bytes
 from tailsafe.files.evidence import Suspect
 
@@ -20,30 +22,44 @@ _TOTAL = r"(?i)^\W*((grand|sub)\W?)?(totals?|sum)\W*($|: )"
 _BYTES_OF_TOTAL = (b"otal", b"OTAL", b"Sum", b"SUM", b"sum")
 
 
+class _Row(NamedTuple):
+    """`position` is among the rows that are judged together, and `number` is in the file."""
+
+    position: int
+    number: int
+    cells: list[str]
+
+
 class Lookout:
     """Sees one file's batches in order."""
 
     def __init__(self) -> None:
         self._n_rows = 0
-        self._ordinary: list[str] | None = None  # The latest row that had no caption.
+        self._ordinary: _Row | None = None  # The latest row that had no caption.
 
     def suspects(self, batches: list[Batch], *, is_last: bool, is_wary: bool) -> dict[int, Suspect]:
         """By position among the batches' rows."""
         positions = self._worth_a_look(batches, is_last=is_last, is_wary=is_wary)
-        captioned: list[tuple[int, int, Caption, list[str] | None]] = []
+        captioned: list[tuple[_Row, Caption, _Row | None]] = []
         first_ordinary = None
-        for position, row, cells in _rows_at(batches, positions):
-            caption = caption_of(cells)
+        for row in _rows_at(batches, positions):
+            caption = caption_of(row.cells)
             if caption is None:
-                self._ordinary = cells
-                first_ordinary = first_ordinary or cells
+                self._ordinary = row
+                first_ordinary = first_ordinary or row
             else:
-                captioned.append((position, row, caption, self._ordinary))
+                captioned.append((row, caption, self._ordinary))
+
+        uses = collections.Counter(caption.text for _, caption, _ in captioned)
         suspects = {}
-        for position, row, caption, above in captioned:
-            neighbour = above or first_ordinary or []
-            has_gaps = bool(neighbour) and bool(caption.empties - empties_of(neighbour))
-            suspects[position] = Suspect(row, caption, has_gaps)
+        for row, caption, above in captioned:
+            if caption.words == Words.KIND_OF_MEAN and uses[caption.text] > 1:
+                continue  # It is a label, such as a method's name.
+            if caption.words.is_statistic and above is not None:
+                suspects |= _lone_figure(above, row)
+            neighbour = above or first_ordinary
+            has_gaps = neighbour is not None and bool(caption.empties - empties_of(neighbour.cells))
+            suspects[row.position] = Suspect(row.number, caption, has_gaps)
         return suspects
 
     def _worth_a_look(self, batches: list[Batch], *, is_last: bool, is_wary: bool) -> Ints:
@@ -57,15 +73,25 @@ class Lookout:
         return head
 
 
-def _rows_at(batches: list[Batch], positions: Ints) -> Iterator[tuple[int, int, list[str]]]:
-    """Each position, with its row's number and cells. Typed formats have no cells to show."""
+def _lone_figure(above: _Row, statistic: _Row) -> dict[int, Suspect]:
+    """The row above as a suspect, if it is next to the statistic and only repeats one number."""
+    is_next = (above.position + 1, above.number + 1) == (statistic.position, statistic.number)
+    name = name_of_lone_figure(above.cells) if is_next else None
+    if name is None:
+        return {}
+    caption = Caption(Words.NONE, name, is_first=False, empties=empties_of(above.cells))
+    return {above.position: Suspect(above.number, caption, has_gaps=False, is_lone_figure=True)}
+
+
+def _rows_at(batches: list[Batch], positions: Ints) -> Iterator[_Row]:
+    """Typed formats have no cells to show."""
     start = 0
     for batch in batches:
         own = positions[(positions >= start) & (positions < start + len(batch))]
         if batch.row_at is not None and len(own):
             rows = batch.row_numbers[own - start]
             for position, row in zip(own.tolist(), rows.tolist(), strict=True):
-                yield position, row, batch.row_at(row) or []
+                yield _Row(position, row, batch.row_at(row) or [])
         start += len(batch)
 
 
