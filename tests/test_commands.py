@@ -174,6 +174,12 @@ def test_plots_are_written(cli, path, tmp_path, arguments, monkeypatch):
             "'old' is not among the arms",
         ),
         (["watch", "{}", "spend", "--arm", "arm"], "go together"),
+        (["fit", "{}", "--formula", "spend ~ size", "--categories", "before"], "names 'before'"),
+        (["fit", "{}", "--formula", "spend ~ size", "--categories", "spend"], "names 'spend'"),
+        (
+            ["fit", "{}", "spend", "--features", "size", "--confidence-level", 0.9],
+            "needs --formula",
+        ),
         (["watch", "{}", "spend", "--above", 1, "--alternative", "less"], "never be met"),
     ],
 )

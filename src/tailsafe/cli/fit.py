@@ -7,6 +7,9 @@ from typer import Option
 from tailsafe.base.errors import InputError
 from tailsafe.cli import options
 
+_DEFAULT_POWER = 1.5
+_DEFAULT_LEVEL = 0.95
+
 
 @options.with_shared_options
 def fit(
@@ -19,13 +22,13 @@ def fit(
         Literal["normal", "poisson", "gamma", "tweedie", "logistic"],
         Option(help="The kind of model, for a formula."),
     ] = "normal",
-    power: Annotated[float, Option(help="The Tweedie family's power.")] = 1.5,
+    power: Annotated[float, Option(help="The Tweedie family's power.")] = _DEFAULT_POWER,
     weights: Annotated[str | None, Option(metavar="COL", help="Each row's weight.")] = None,
     offset: Annotated[
         str | None, Option(metavar="COL", help="Added to each linear prediction.")
     ] = None,
     unit: options.Unit = None,
-    confidence_level: Annotated[float, Option(help="For each interval.")] = 0.95,
+    confidence_level: Annotated[float, Option(help="For each interval.")] = _DEFAULT_LEVEL,
     features: Annotated[
         list[str] | None,
         Option(
@@ -84,9 +87,15 @@ def fit(
     from tailsafe.cli.fit_features import fit_features
     from tailsafe.models.grouping import Grouping
 
-    is_glm = family != "normal"
     _refuse_without(
-        "--formula", family=is_glm, weights=weights, offset=offset, unit=unit, plot=plot
+        "--formula",
+        family=family != "normal",
+        power=power != _DEFAULT_POWER,
+        confidence_level=confidence_level != _DEFAULT_LEVEL,
+        weights=weights,
+        offset=offset,
+        unit=unit,
+        plot=plot,
     )
     paths, target = options.files_and_column(inputs)
     protect(paths, output)

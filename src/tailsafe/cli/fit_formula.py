@@ -5,6 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from tailsafe.base import text
+from tailsafe.base.errors import InputError
 from tailsafe.cli import printing
 from tailsafe.cli.fit_report import DiscountedRows
 from tailsafe.cli.reading import open_reader
@@ -29,6 +31,11 @@ def fit_formula(
     amounts = [model_options["weights"], model_options["offset"]]
     numbers = list(dict.fromkeys(filter(None, [*parsed.targets, *amounts])))
     features = [name for name in parsed.features if name not in numbers]
+    if unused := [name for name in categories if name not in features]:
+        raise InputError(
+            f"--categories names {text.listed(unused)}, but the formula's features are "
+            f"{text.listed(features) or 'none'}"
+        )
     unit = model_options["unit"]
     ids = [] if unit in (None, *numbers, *features) else [unit]
     with open_reader(
@@ -37,8 +44,9 @@ def fit_formula(
         source = reader.source(repeatable=True)
     frame = pa.concat_tables(source).to_pandas()
     for name, column in reader.label_columns.items():
-        frame[name] = frame[name].astype("category").cat.set_categories(column.in_order())
-        require_few_levels(name, column.in_order())
+        levels = column.in_order()
+        require_few_levels(name, levels)
+        frame[name] = frame[name].astype("category").cat.set_categories(levels)
 
     fit = printing.plus_notes(regress(frame, formula, **model_options), reader.notes())
     discounted = DiscountedRows(reader.locate(source, fit.discounted_rows), fit.discounted_weights)
