@@ -216,3 +216,13 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[xlsx\]"'):
         extras.require("openpyxl", "xlsx")
+
+
+@pytest.mark.parametrize(
+    ("command", "option", "name"),
+    [("watch", "--plot", "p.doc"), ("mean", "--plot", "picture"), ("mean", "--output", "t.txt")],
+)
+def test_a_bad_name_to_write_is_refused_before_any_work(cli, path, tmp_path, command, option, name):
+    run = cli(command, path, "spend", option, tmp_path / name)
+    assert (run.status, run.out) == (2, "")
+    assert f"{option} must end in" in run.err

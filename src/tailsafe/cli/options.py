@@ -11,6 +11,22 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from typer import Argument, Option
 
+from tailsafe.base.errors import InputError
+
+_TABLE_SUFFIXES = (".csv", ".parquet", ".pq")
+_PICTURE_SUFFIXES = (
+    ".png",
+    ".svg",
+    ".pdf",
+    ".jpg",
+    ".jpeg",
+    ".webp",
+    ".tif",
+    ".tiff",
+    ".eps",
+    ".ps",
+)
+
 Inputs = Annotated[
     list[str],
     Argument(
@@ -52,8 +68,29 @@ Db = Annotated[
     Option(metavar="URL", help="Compute in this database, on the table named in place of FILE."),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object per line.")]
-Output = Annotated[Path | None, Option(metavar="FILE", help="Write a table, as CSV or .parquet.")]
-Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a picture, as PNG, SVG or PDF.")]
+
+
+def _table_name(path: Path | None) -> Path | None:
+    if path is not None and path.suffix.lower() not in _TABLE_SUFFIXES:
+        raise InputError(f"--output must end in .csv or .parquet, got {path.name!r}")
+    return path
+
+
+def _picture_name(path: Path | None) -> Path | None:
+    if path is not None and path.suffix.lower() not in _PICTURE_SUFFIXES:
+        raise InputError(f"--plot must end in .png, .svg or .pdf, got {path.name!r}")
+    return path
+
+
+# Their names are checked as they are parsed, and not after the work is done.
+Output = Annotated[
+    Path | None,
+    Option(metavar="FILE", callback=_table_name, help="Write a table, as .csv or .parquet."),
+]
+Plot = Annotated[
+    Path | None,
+    Option(metavar="FILE", callback=_picture_name, help="Draw a picture, as .png, .svg or .pdf."),
+]
 
 
 class _Shared(NamedTuple):

@@ -10,14 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tailsafe.base import text
-from tailsafe.base.errors import InputError
 from tailsafe.base.notes import Note, note_lines
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from matplotlib.axes import Axes
-
-_PICTURES = ("png", "svg", "pdf", "jpg", "jpeg", "webp", "tif", "tiff", "eps", "ps")
 
 Noted = TypeVar("Noted")
 
@@ -66,9 +63,6 @@ def save_page(page: str, path: Path) -> None:
 
 def save_plot(axes: "Axes", path: Path) -> None:
     figure: Any = axes.figure
-    suffix = path.suffix.lower().removeprefix(".")
-    if suffix and suffix not in _PICTURES:
-        raise InputError(f"--plot must end in .png, .svg or .pdf, got {path.name!r}")
     figure.savefig(path, dpi=150, bbox_inches="tight")
     print(f"Wrote {text.printable(path)}", file=sys.stderr)
 

@@ -9,7 +9,6 @@ import pyarrow.parquet
 
 from tailsafe.base import text
 from tailsafe.base.atomic import write_atomically
-from tailsafe.base.errors import InputError
 
 # A spreadsheet runs a cell that starts like this, unless it is just a number.
 _FORMULA = r"^\s*[=+\-@]"
@@ -18,14 +17,12 @@ _CONTROL_CHARACTER = r"\p{Cc}"
 
 
 def write_table(table: pa.Table, path: Path) -> None:
-    suffix = path.suffix.lower()
-    if suffix == ".csv":
+    """As CSV if the name says so, and otherwise as Parquet."""
+    if path.suffix.lower() == ".csv":
         inert_table = _inert_table(table)
         write_atomically(path, lambda draft: pyarrow.csv.write_csv(inert_table, draft))
-    elif suffix in (".parquet", ".pq"):
-        write_atomically(path, lambda draft: pyarrow.parquet.write_table(table, draft))
     else:
-        raise InputError(f"--output must end in .csv or .parquet, got {path.name!r}")
+        write_atomically(path, lambda draft: pyarrow.parquet.write_table(table, draft))
 
 
 def _inert_table(table: pa.Table) -> pa.Table:
