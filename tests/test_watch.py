@@ -117,3 +117,22 @@ def test_rows_before_a_bad_cell_on_a_pipe_are_kept(x, tmp_path):
     assert process.returncode == 2
     assert error.endswith("Error: standard input, row 21: 'oops' is not a number\n")
     assert ts.MeanMonitor.load(tmp_path / "s").result().n == 25
+
+
+def test_a_watch_ends_with_the_final_counts_of_its_notes(cli, write, monkeypatch):
+    monkeypatch.setattr("tailsafe.files.chunks.CHUNK_BYTES", 100)
+    monkeypatch.setattr("tailsafe.files.totals._HELD_ROWS", 5)
+    path = write("name,amount\n" + "a,3\nb,\n" * 100 + "Grand total,300\n")
+    run = cli("watch", path, "amount", "--missing", "zero", "--totals", "drop")
+    assert run.out.splitlines()[-2:] == [
+        "Note: 100 missing values counted as 0.",
+        "Note: 1 totals row dropped: row 202 ('Grand total').",
+    ]
+
+
+def test_the_plot_of_a_long_watch_has_no_hole(cli, write, x, tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr("tailsafe.cli.watch_report.MOST_POINTS", 20)
+    monkeypatch.setattr("tailsafe.cli.watch_report.draw_band", lambda _, n, *__: drawn.append(n))
+    cli("watch", write(lines(x)), "--every", 1, "--plot", tmp_path / "band.png")
+    assert drawn[0].tolist() == [*range(1, 1050, 64), 1050]

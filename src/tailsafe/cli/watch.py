@@ -18,7 +18,8 @@ def watch(
     inputs: Annotated[
         list[str] | None,
         Argument(
-            metavar="[FILE...|-] [COLUMN]", help="Standard input by default, then the column."
+            metavar="[FILE... [COLUMN]]",
+            help="Files, or - for standard input, which is the default; then the column.",
         ),
     ] = None,
     *,

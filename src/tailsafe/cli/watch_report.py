@@ -27,8 +27,11 @@ class WatchReport:
         self._json = json
         self._plot = plot
         self._shown: dict[str, Note] = {}  # By code.
+        self._reader_notes_shown: list[Note] = []
         self._next_recount = 0.0
-        self._history: list[Look] = []
+        self._history: list[Look] = []  # One look in each `_stride`, and the latest.
+        self._stride = 1
+        self._n_looks = 0
 
     def show(self, looks: list[Look], reader_notes: list[Note]) -> None:
         self._recount_strays(reader_notes)
@@ -41,16 +44,22 @@ class WatchReport:
                 lines += [f"Change: {change}." for change in look.changes]
                 lines += [result.line(label) for label, result in look.results.items()]
                 lines += note_lines(self._unseen(list(look.notes)))
-        if looks and self._json:
-            self._unseen(reader_notes)
-        elif not self._json:
-            lines += note_lines(self._unseen(reader_notes))
+        if not self._json:
+            unseen = self._unseen(reader_notes)
+            self._reader_notes_shown += unseen
+            lines += note_lines(unseen)
+        elif looks:  # Each of their objects has held them all.
+            self._reader_notes_shown = reader_notes
         if lines:
             print(*lines, sep="\n", flush=True)
 
     def finish(self, reader_notes: list[Note]) -> None:
-        """Notes that came after the last look have no JSON object to go in."""
-        for line in note_lines(self._unseen(reader_notes)):
+        """Give the notes that are new, or whose counts have grown since they were shown.
+
+        They have no JSON object to go in.
+        """
+        news = [note for note in reader_notes if note not in self._reader_notes_shown]
+        for line in note_lines(news):
             print(line, file=sys.stderr if self._json else sys.stdout)
 
     def _recount_strays(self, reader_notes: list[Note]) -> None:
@@ -84,9 +93,14 @@ class WatchReport:
     def _remember(self, look: Look) -> None:
         if not self._plot:
             return
+        latest_number = self._n_looks - 1
+        if latest_number % self._stride:  # It was kept only for being the latest.
+            self._history.pop()
         self._history.append(look)
-        if len(self._history) > MOST_POINTS:  # The band changes slowly by now, so thin it out.
-            del self._history[MOST_POINTS // 2 :: 2]
+        self._n_looks += 1
+        if len(self._history) > MOST_POINTS:
+            self._history = [*self._history[:-1:2], look]
+            self._stride *= 2
 
 
 def _json_lines(look: Look, reader_notes: list[Note]) -> list[str]:
