@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _LEAST_N = 2  # The backtest's default sample size is the column's, within these limits.
 _MOST_N = 2000
+_LONG_JOB_BYTES = 20 * 2**20  # A profile keeps many extremes, which is slow uncompiled.
 
 
 @options.with_shared_options
@@ -35,7 +36,7 @@ def check(
 
     paths, column = options.files_and_column(inputs)
     protect(paths, plot)
-    with open_reader(paths, reading, numbers=[column]) as reader:
+    with open_reader(paths, reading, long_job_bytes=_LONG_JOB_BYTES, numbers=[column]) as reader:
         source = reader.source(repeatable=True)
 
     def name_rows(positions: "Ints") -> list[str]:

@@ -16,14 +16,21 @@ from tailsafe.files.reader import Reader
 from tailsafe.kernels import jit
 
 _LONG_READ = 50 * 2**20  # Bytes.
-_WORTH_COMPILING = 300 * 2**20  # Bytes, which a single mean takes about 0.6 s over, uncompiled.
+WORTH_COMPILING = 300 * 2**20  # Bytes, which a single mean takes about 0.6 s over, uncompiled.
 
 
 @contextlib.contextmanager
-def open_reader(paths: list[str], reading: dict[str, Any], **columns: Any) -> Iterator[Reader]:
+def open_reader(
+    paths: list[str],
+    reading: dict[str, Any],
+    *,
+    long_job_bytes: float = WORTH_COMPILING,
+    **columns: Any,
+) -> Iterator[Reader]:
+    """Files of `long_job_bytes` or more get compiled kernels from the start."""
     reader = Reader(paths, options=ReadOptions(**reading), **columns)
     size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
-    if size >= _WORTH_COMPILING and not reader.follow:  # A follower may have read it already.
+    if size >= long_job_bytes:
         jit.expect_long_job()
     if size < _LONG_READ or reader.live or not sys.stderr.isatty():
         yield reader

@@ -1,6 +1,7 @@
 """`tailsafe watch`."""
 
 import contextlib
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,8 @@ from tailsafe.cli import options
 
 # Exit statuses, clear of those that errors and signals use.
 _STATUSES = {None: 0, "above": 10, "below": 11, "change": 12}
+_MANY_LOOKS = 500  # Their kernels would be compiled on the way in any case.
+_BYTES_PER_ROW = 100  # A generous guess.
 
 
 @options.with_shared_options
@@ -68,9 +71,16 @@ def watch(
     )
     interval = interval | {"independent": independent}
     report = WatchReport(json=json, plot=plot)
-    columns = {"numbers": [column], "labels": [] if arm is None else [arm]}
     with (
-        open_reader(paths, reading, live=True, follow=follow, **columns) as reader,
+        open_reader(
+            paths,
+            reading,
+            long_job_bytes=_long_job_bytes(every, state),
+            numbers=[column],
+            labels=[] if arm is None else [arm],
+            live=True,
+            follow=follow,
+        ) as reader,
         Interruptions() as interruptions,
     ):
         detects = changes or stop_at_change
@@ -93,3 +103,11 @@ def watch(
         finally:
             report.draw(subject.monitor)
     raise typer.Exit(_STATUSES[run.cleared])
+
+
+def _long_job_bytes(every: int, state: Path | None) -> float:
+    from tailsafe.cli.reading import WORTH_COMPILING
+
+    if state is not None and state.exists():  # Most of the rows may have been counted already.
+        return math.inf
+    return min(_MANY_LOOKS * every * _BYTES_PER_ROW, WORTH_COMPILING)
