@@ -136,3 +136,9 @@ def test_the_plot_of_a_long_watch_has_no_hole(cli, write, x, tmp_path, monkeypat
     monkeypatch.setattr("tailsafe.cli.watch_report.draw_band", lambda _, n, *__: drawn.append(n))
     cli("watch", write(lines(x)), "--every", 1, "--plot", tmp_path / "band.png")
     assert drawn[0].tolist() == [*range(1, 1050, 64), 1050]
+
+
+@pytest.mark.parametrize("option", [{"missing": "zeros"}, {"totals": True}, {"last_row": 0}])
+def test_a_mistyped_option_for_reading_is_refused(write, x, option):
+    with pytest.raises(ValueError, match="must be"):
+        ts.watch(write(lines(x)), **option)

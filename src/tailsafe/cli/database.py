@@ -33,6 +33,8 @@ def open_table(
     """The Ibis table, whose `names` are spelt as they were typed. Errors within become one line."""
     if len(inputs) != 1 or "" in names:
         raise InputError("with --db, give one table and its column")
+    if options.last_row is not None or options.totals == "drop":
+        raise InputError("--last-row and --totals drop are for files; with --db, use --where")
     connection = _connect(url)
     try:
         yield _prepared(_table(connection, inputs[0]), options, names, values, labels)

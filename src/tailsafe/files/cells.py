@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Array, Ints
 from tailsafe.files.errors import FileError
@@ -14,6 +15,14 @@ from tailsafe.files.place import Origin
 
 LONGEST_LINE = 2**24  # Bytes in a line, or in a quoted cell.
 BATCH_ROWS = 2**16  # For formats that are read a row at a time.
+
+_CHOICES = {
+    "format": ("csv", "jsonl", "parquet", "xlsx"),
+    "decimal": (".", ","),
+    "missing": ("skip", "zero"),
+    "totals": ("keep", "drop"),
+    "blank_rows": ("skip", "missing"),
+}
 
 NumberedRow: TypeAlias = tuple[int, list[str]]
 RowAt: TypeAlias = Callable[[int], list[str] | None]
@@ -36,6 +45,11 @@ class ReadOptions:
     where: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) is not None:
+                checks.one_of(name, getattr(self, name), choices)
+        if self.last_row is not None:
+            checks.whole("--last-row", self.last_row)
         try:
             "a".encode(self.encoding)
         except (LookupError, UnicodeError) as error:
