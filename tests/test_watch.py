@@ -142,3 +142,13 @@ def test_the_plot_of_a_long_watch_has_no_hole(cli, write, x, tmp_path, monkeypat
 def test_a_mistyped_option_for_reading_is_refused(write, x, option):
     with pytest.raises(ValueError, match="must be"):
         ts.watch(write(lines(x)), **option)
+
+
+def test_a_resumed_detector_follows_this_runs_independent(write, rng, tmp_path):
+    slow = np.repeat(rng.normal(size=60), 100) + rng.normal(size=6000)
+    state = tmp_path / "state.json"
+    list(ts.watch(write(lines(slow[:10])), changes=True, state=state))
+    looks = ts.watch(write(lines(slow)), changes=True, state=state, independent=True)
+    expected = ts.ChangeDetector(independent=True).update(slow).changes
+    assert expected != ts.ChangeDetector().update(slow).changes
+    assert [change.row for look in looks for change in look.changes] == [c.row for c in expected]

@@ -86,10 +86,9 @@ class Subject(ABC):
 
     def restore(self, content: Document) -> Settings:
         """Take up a saved state, and return the settings that it was saved with."""
-        independent = self.monitor.settings.independent
-        self.monitor = self.monitor.from_json(content)
-        # The order is kept whatever this says, so a resumed run may judge it otherwise.
-        self.monitor.settings = dataclasses.replace(self.monitor.settings, independent=independent)
+        # The order is kept whatever `independent` says, so a resumed run may judge it otherwise.
+        settings = content["settings"] | {"independent": self.monitor.settings.independent}
+        self.monitor = self.monitor.from_json(content | {"settings": settings})
         return self.monitor.settings
 
     @abstractmethod
