@@ -227,3 +227,8 @@ def test_a_bad_name_to_write_is_refused_before_any_work(cli, path, tmp_path, com
     run = cli(command, path, "spend", option, tmp_path / name)
     assert (run.status, run.out) == (2, "")
     assert f"{option} must end in" in run.err
+
+
+def test_the_label_nan_leaves_numbers_in_order(cli, write):
+    run = cli("mean", write("k,x\n10,1\nNaN,1\n9,1\n2,1\n"), "x", "--by", "k", "--json")
+    assert [row["k"] for row in run.objects] == ["2", "9", "10", "NaN"]

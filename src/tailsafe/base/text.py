@@ -97,6 +97,12 @@ def in_order(labels: Iterable[str]) -> list[str]:
     """Sorted as numbers if they all are, and otherwise as text, whatever the case."""
     labels = list(labels)
     try:
-        return sorted(labels, key=lambda label: (float(label), label))
+        return sorted(labels, key=_as_number)
     except ValueError:
         return sorted(labels, key=str.casefold)
+
+
+def _as_number(label: str) -> tuple[float, str]:
+    """The label `NaN` goes last: as a float it is unordered, and would upset the others."""
+    value = float(label)
+    return math.inf if math.isnan(value) else value, label
