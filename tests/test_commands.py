@@ -232,3 +232,10 @@ def test_a_bad_name_to_write_is_refused_before_any_work(cli, path, tmp_path, com
 def test_the_label_nan_leaves_numbers_in_order(cli, write):
     run = cli("mean", write("k,x\n10,1\nNaN,1\n9,1\n2,1\n"), "x", "--by", "k", "--json")
     assert [row["k"] for row in run.objects] == ["2", "9", "10", "NaN"]
+
+
+def test_files_as_arms_each_have_their_own_notes(cli, write):
+    old, new = (write("k,x\na,1\nb,\nc,4\n", name) for name in ("old.csv", "new.csv"))
+    run = cli("compare", old, new, "x", "--missing", "zero")
+    for path in (old, new):
+        assert f"{path}: 1 missing value counted as 0." in run.out

@@ -4,6 +4,7 @@ import warnings
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from tailsafe.base import text
 from tailsafe.base.errors import InputError
 from tailsafe.base.notes import Note, distinct
 from tailsafe.base.types import Array
@@ -109,5 +110,5 @@ def of_files(
                 tables = reader.source(repeatable=True)
                 values = tables.map(lambda table: table[metric.column].to_numpy())
             arms[path] = arm_of_values(values, path, settings.shared, to_trim=to_trim)
-        notes += reader.notes()
-    return compare_with_control(Arms.of_separate(arms), settings), list(distinct(notes))
+        notes += [Note(note.code, f"{text.printable(path)}: {note}") for note in reader.notes()]
+    return compare_with_control(Arms.of_separate(arms), settings), notes
