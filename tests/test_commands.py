@@ -239,3 +239,8 @@ def test_files_as_arms_each_have_their_own_notes(cli, write):
     run = cli("compare", old, new, "x", "--missing", "zero")
     for path in (old, new):
         assert f"{path}: 1 missing value counted as 0." in run.out
+
+
+def test_check_on_a_constant_column(cli, write):
+    assert "The t-interval holds its level" in cli("check", write("0.1\n" * 300)).out
+    assert "Every value is 0" in cli("check", write("0\n" * 300)).out

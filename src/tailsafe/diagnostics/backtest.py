@@ -19,6 +19,7 @@ from tailsafe.means.mean import MeanMethod, mean
 _MOST_N = 10**7
 _MOST_RUNS = 10**6
 _MOST_DRAWS = 10**9
+_ROUNDING = 1e-15
 _COVERAGE_ERRORS = 2.5  # Coverage this many standard errors under its level is put down to chance.
 
 
@@ -50,7 +51,8 @@ class Backtest(Result):
         n: Values in each sample.
         runs: Samples drawn.
         confidence_level: The level that every interval claims.
-        true_mean: The column's own mean, which is the truth for its resamples.
+        true_mean: The mean of what is resampled: the column or, above a million values, its
+            extremes and a sample of the rest.
         scores: Each method's `coverage`, median `width`, `bias` and `error_99`.
     """
 
@@ -198,7 +200,8 @@ _METHODS: dict[str, Callable[[Floats, float], _Intervals]] = {
 def _score(batches: list[_Intervals], true_mean: float) -> Score:
     estimate, low, high = np.concatenate(batches, axis=1)
     errors = estimate - true_mean
-    is_covered = (low <= true_mean) & (true_mean <= high)
+    rounding = _ROUNDING * abs(true_mean)  # All that a constant column's intervals miss by.
+    is_covered = (low <= true_mean + rounding) & (true_mean - rounding <= high)
     return Score(
         coverage=float(is_covered.mean()),
         width=float(np.median(high - low)),

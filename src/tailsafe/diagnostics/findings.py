@@ -47,6 +47,8 @@ def missing(profile: Profile) -> str | None:
 def zeros(profile: Profile) -> str | None:
     if profile.zeros < profile.n / 10:
         return None
+    if profile.zeros == profile.n:
+        return "Every value is 0; check that this is the right column."
     return (
         f"{profile.zeros / profile.n:.1%} of the values are 0, so precision rests on the other "
         f"{profile.n - profile.zeros:,}; keep the zeros, as the mean counts them."
