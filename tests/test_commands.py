@@ -174,6 +174,7 @@ def test_plots_are_written(cli, path, tmp_path, arguments, monkeypatch):
             "'old' is not among the arms",
         ),
         (["watch", "{}", "spend", "--arm", "arm"], "go together"),
+        (["watch", "{}", "spend", "--where", "arm=old"], "no row has arm=old"),
         (["mean", "orders", "spend", "--db", "duckdb://a.duckdb", "--last-row", 9], "for files"),
         (["fit", "{}", "--formula", "spend ~ size", "--categories", "before"], "names 'before'"),
         (["fit", "{}", "--formula", "spend ~ size", "--categories", "spend"], "names 'spend'"),

@@ -136,7 +136,7 @@ class NumberColumn:
         is_typed = ~np.isnan(typed)
         if np.any(np.abs(typed) > 0):
             self.known.kind = self.known.kind or "number"
-            problem = "is a plain number, as other cells are not"
+            problem = f"is a plain number, but other cells are {self.known.kind}s"
             if self.known.kind != "number":
                 _Written(self._name, spelt(cells), rows).refuse(is_typed, problem)
         return np.where(is_typed, typed, self.convert(pc.if_else(is_typed, "", spelt(cells)), rows))

@@ -162,6 +162,15 @@ class Reader:
         of_files = distinct(note for file in self._files for note in file.notes())
         return [*notes, *of_files, *self._strays.notes()]
 
+    def no_values(self, n_missing: int) -> FileError:
+        """The error for input that has ended without a value."""
+        subject = f"column {self.numbers[0]!r}" if self.numbers[0] else "the input"
+        if n_missing:
+            return FileError(f"{subject} has no values: all {n_missing:,} are missing")
+        if self.options.where:
+            return FileError(f"no row has {' and '.join(self.options.where)}")
+        return FileError(f"{subject} has no values")
+
     def _tables(self) -> Iterator[pa.Table]:
         return (batch.table for batch in self._not_empty())
 
@@ -173,14 +182,8 @@ class Reader:
             has_value = has_value or not np.isnan(batch.values).all()
             n_rows += len(batch)
             yield batch
-        if has_value:
-            return
-        subject = f"column {self.numbers[0]!r}" if self.numbers[0] else "the input"
-        if n_rows == 0 and self.selection.labels:
-            raise FileError(f"no row has {' and '.join(self.options.where or ())}")
-        if n_rows == 0:
-            raise FileError(f"{subject} has no values")
-        raise FileError(f"{subject} has no values: all {n_rows:,} are missing")
+        if not has_value:
+            raise self.no_values(n_missing=n_rows)
 
     def _wanted(self) -> list[str]:
         wanted = [*self._roles.names, *self.selection.columns]
@@ -193,7 +196,7 @@ class Reader:
     def _cells(self, path: str, log: Log | None) -> Iterator[Cells]:
         if log is not None:
             return log.cells()
-        if self.live and not is_pipe(path) and os.path.getsize(path) == 0:
+        if self.live and os.path.isfile(path) and os.path.getsize(path) == 0:
             return iter(())  # A log that has just been rotated.
         return read_cells(
             path, self._wanted(), self.options, live=self.live, progress=self.progress

@@ -77,9 +77,8 @@ class Subject(ABC):
         summaries = self.monitor.summaries
         return Counts(int(summaries.n.sum()), int(summaries.missing.sum()))
 
-    def require_values(self) -> None:
-        if self.counts.n == 0:
-            raise InputError("the input has no values")
+    def require_result(self) -> None:  # noqa: B027 - one mean always has a result
+        """Once the input has ended, raise if its values give nothing to show."""
 
     def to_json(self) -> Document:
         return self.monitor.to_json()
@@ -159,7 +158,7 @@ class ArmDifferences(Subject):
             note = Note(
                 "waiting",
                 f"Waiting for values in the control {self._control_as_typed!r} and in another "
-                f"arm; so far: {text.listed(started)}.",
+                f"arm; so far: {text.listed(started) or 'none'}.",
             )
             return Look(self.counts.n, {}, (note,))
         experiment = self.monitor.compare(control)
@@ -174,8 +173,7 @@ class ArmDifferences(Subject):
         every_note = distinct(note for result in results.values() for note in result.notes)
         return Look(self.counts.n, results, distinct([*every_note, *experiment.notes]))
 
-    def require_values(self) -> None:
-        super().require_values()
+    def require_result(self) -> None:
         self.monitor.compare(self._control_label() or self._control_as_typed)
 
     def to_json(self) -> Document:

@@ -1,7 +1,7 @@
 """Feed a reader's rows to a monitor, look at regular counts, and keep the state safe on the way."""
 
 import contextlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -59,11 +59,8 @@ class Watch:
                 cleanup.enter_context(exclusive(self._state))
                 checkpoint = Checkpoint(self._state, self._subject, self._reader, self._feed)
                 checkpoint.resume()
-            has_cleared = self._subject.counts.n > 0 and self._thresholds.cleared_by(
-                self._subject.look()
-            )
             batches = cleanup.enter_context(contextlib.closing(self._in_pieces()))
-            for batch in () if has_cleared else batches:
+            for batch in () if self._has_cleared_already() else batches:
                 with uninterrupted():
                     looks, counted = self._count(batch)
                     if checkpoint is not None and not batch.is_pause:
@@ -73,14 +70,25 @@ class Watch:
                 if self.cleared:
                     break
             if self._state is None or self._subject.counts.n > 0:  # A new log may yet be empty.
-                self._subject.require_values()
+                self._require_values()
             yield self._look_if_new()
+
+    def _require_values(self) -> None:
+        counts = self._subject.counts
+        if counts.n == 0:
+            raise self._reader.no_values(n_missing=counts.missing)
+        self._subject.require_result()
+
+    def _has_cleared_already(self) -> bool:
+        """Whether the saved state is past a threshold, so that no row need be read."""
+        if self._subject.counts.n == 0:
+            return False
+        return self._thresholds.cleared_by(self._subject.look()) is not None
 
     def _in_pieces(self) -> Generator[Batch, None, None]:
         size = _LOOKS_PER_SAVE * self._every
-        batches: Iterator[Batch] = self._feed.batches()
-        for batch in batches:
-            for start in range(0, max(len(batch), 1), size):
+        for batch in self._feed.batches():
+            for start in range(0, max(len(batch), 1), size):  # An empty batch may hold a place.
                 yield batch[start : start + size]
 
     def _count(self, batch: Batch) -> tuple[list[Look], Batch]:
@@ -90,14 +98,12 @@ class Watch:
         until_look = self._every - self._subject.counts.n % self._every
         ends_of_values = np.flatnonzero(~np.isnan(batch.values)) + 1
         look_stops = set(ends_of_values[until_look - 1 :: self._every].tolist())
-        checks = (
-            range(_ROWS_PER_CHECK, len(batch), _ROWS_PER_CHECK)
-            if self._thresholds.at_change
-            else ()
-        )
+        stops = set(look_stops)
+        if self._thresholds.at_change:
+            stops.update(range(_ROWS_PER_CHECK, len(batch), _ROWS_PER_CHECK))
         looks = []
         done = 0
-        for stop in sorted(look_stops.union(checks)):
+        for stop in sorted(stops):
             self._subject.add(batch[done:stop])
             if stop in look_stops or self._subject.has_news:
                 looks.append(self._look())
