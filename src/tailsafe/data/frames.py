@@ -145,10 +145,10 @@ def _sortable(column: pa.Array) -> pa.Array:
 
 
 def like(frame: Any, table: pa.Table, keys: Sequence[Any]) -> Any:
-    """The table as a frame of the library that `frame` is from. A lazy one of Polars gives
-    Polars, and any other pandas.
+    """The table as a frame of the library that `frame` is from.
 
-    The columns that are named in `keys` get back the types that they have in `frame`.
+    A lazy Polars frame gives Polars, and any other lazy one gives pandas. The columns that are
+    named in `keys` get back the types that they have in `frame`.
     """
     import narwhals as nw
 

@@ -41,12 +41,10 @@ class Batch:
 
     def before_row(self, row: int) -> "Batch":
         table = self.table[: int(self.row_numbers.searchsorted(row))]
-        is_cut = self.origin is not None and row <= self.origin.last_row
-        return replace(
-            self,
-            table=table,
-            origin=self.origin.before(row) if self.origin and is_cut else self.origin,
-        )
+        origin = self.origin
+        if origin is not None and row <= origin.last_row:
+            origin = origin.before(row)
+        return replace(self, table=table, origin=origin)
 
     def followed_by(self, later: "Batch") -> "Batch":
         parts = [part for part in (self.table, later.table) if len(part)] or [self.table]

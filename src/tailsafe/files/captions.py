@@ -4,7 +4,7 @@ import enum
 import re
 from typing import NamedTuple
 
-from tailsafe.files.header import fold, is_value
+from tailsafe.files.header import filled, fold, is_value
 
 _SUM = (
     r"totals?|totale[sn]?|totaux|totaal|totalt|sum|summe|summa|suma|somme|gesamt|insgesamt|"
@@ -73,7 +73,9 @@ def caption_of(cells: list[str]) -> Caption | None:
     is_bare = bool(cells) and not cells[0].strip() and not any(map(str.isalpha, line))
     if not (words or is_bare):
         return None
-    return Caption(words, cells[position].strip(), position == 0, empties_of(cells))
+    return Caption(
+        words, cells[position].strip(), is_first=position == 0, empties=empties_of(cells)
+    )
 
 
 def empties_of(cells: list[str]) -> frozenset[int]:
@@ -83,7 +85,7 @@ def empties_of(cells: list[str]) -> frozenset[int]:
 def name_of_lone_figure(cells: list[str]) -> str | None:
     """The name of a row that only repeats one number, as a figure for the whole table does."""
     names = [cell.strip() for cell in cells if not is_value(cell)]
-    numbers = [cell.strip() for cell in cells[1:] if cell.strip() and is_value(cell)]
+    numbers = [cell.strip() for cell in filled(cells[1:]) if is_value(cell)]
     if not names or len(numbers) < _FEWEST_REPEATS or len(set(numbers)) > 1:
         return None
     is_nonzero = re.search("[1-9]", numbers[0])  # A row of zeros is common among data.

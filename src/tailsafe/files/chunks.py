@@ -21,7 +21,7 @@ def line_chunks(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     if not is_utf8(encoding):
         blocks = map(str.encode, codecs.iterdecode(blocks, encoding))
     for number, chunk in enumerate(_whole_lines(blocks)):
-        yield with_line_feeds(chunk if number else chunk.removeprefix(codecs.BOM_UTF8))
+        yield with_line_feeds(chunk.removeprefix(codecs.BOM_UTF8) if number == 0 else chunk)
 
 
 def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -29,7 +29,8 @@ def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
     for block in blocks:
         # A return that ends the block may be half of a line's end.
         end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
-        if len(unfinished) + (block.find(b"\n") + 1 or len(block) - end) > LONGEST_LINE:
+        n_more_bytes = block.find(b"\n") + 1 or len(block) - end  # Of the unfinished line.
+        if len(unfinished) + n_more_bytes > LONGEST_LINE:
             raise FileError(f"a line is longer than the limit of {LONGEST_LINE:,} bytes")
         if end:
             yield b"".join([unfinished, memoryview(block)[:end]])

@@ -112,7 +112,8 @@ def parse_piece(layout: Layout, options: ReadOptions, data: bytes) -> Piece:
     cell_faults = _encoding_faults(cells)
     if layout.width == 1:
         cell_faults += _lone_column_faults(layout, options, cells, blank)
-        blank = blank[:0] if options.blank_rows == "missing" else blank
+        if options.blank_rows == "missing":
+            blank = blank[:0]
     if has_spare_column:
         is_filled = ~is_blank(columns[str(layout.width - 1)], is_lone=False)
         problem = f"has {layout.width} fields where the header has {layout.width - 1}"

@@ -47,7 +47,8 @@ def split_fields(layout: Layout, data: bytes, positions: Iterable[int]) -> Field
             null_values=[""],
         ),
     )
-    table = table if data else table[:0]
+    if not data:  # Arrow refuses empty input, so it was given a blank line.
+        table = table[:0]
     rows = np.arange(1, len(table) + len(ragged) + 1)
     if ragged:
         rows = np.delete(rows, [row.number - 1 for row in ragged])

@@ -29,7 +29,7 @@ class Header(NamedTuple):
     @property
     def preference(self) -> tuple[bool, int, int]:
         """Least first. A row with one filled cell may be a title that repeats a column's name."""
-        may_be_title = _filled(self.cells) < 2
+        may_be_title = len(filled(self.cells)) < 2
         return may_be_title, self.rows_above, -len(self.cells)
 
 
@@ -81,16 +81,16 @@ def find_header(rows: list[list[str]], wanted: list[str]) -> Header | None:
         positions = positions_in(cells, wanted)
         if positions is not None:
             best = Header(rows_above=count, cells=cells, positions=positions)
-            if _filled(cells) > 1 or is_like_values:
+            if len(filled(cells)) > 1 or is_like_values:
                 break
-        elif is_like_values and any(cell.strip() and is_value(cell) for cell in cells):
+        elif is_like_values and any(map(is_value, filled(cells))):
             break
     return best
 
 
 def numbered_header(rows: list[list[str]], wanted: list[str]) -> Header | None:
     """For `--no-header`: the columns are named 1, 2 and so on, if the rows agree on how many."""
-    widths = [len(cells) for cells in rows if _filled(cells)][:_ROWS_THAT_AGREE]
+    widths = [len(cells) for cells in rows if filled(cells)][:_ROWS_THAT_AGREE]
     if len(set(widths)) != 1:
         return None
     names = [str(number) for number in range(1, widths[0] + 1)]
@@ -102,7 +102,7 @@ def _lone_column(rows: list[list[str]]) -> Header | None:
     """The header, if any, above the first value. None if the rows are not one column of values."""
     header = Header(rows_above=0, cells=[""], positions=[0])
     for count, cells in enumerate(rows, 1):
-        if _filled(cells[1:]):
+        if filled(cells[1:]):
             return None
         cell = fold("".join(cells))
         if not cell:
@@ -139,8 +139,8 @@ def no_header(rows: list[list[str]], wanted: list[str]) -> FileError:
     return FileError(message)
 
 
-def _filled(cells: list[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
+def filled(cells: list[str]) -> list[str]:
+    return [cell for cell in cells if cell.strip()]
 
 
 def _with_letters(cells: list[str]) -> int:

@@ -135,7 +135,8 @@ class Log:
             yield replace(cells.after_row(place.counted_row), origin=origin)
 
     def _announced(self) -> Cells:
-        place = self._place = self._stamped()
+        place = self._stamped()
+        self._place = place
         return replace(no_cells(), origin=Origin(lambda _: place, place.n_rows))
 
     def _stamped(self) -> Place:

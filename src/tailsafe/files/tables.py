@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tailsafe.files.cells import Cells
 from tailsafe.files.errors import FileError, row_error
-from tailsafe.files.header import is_value, positions_in
+from tailsafe.files.header import filled, is_value, positions_in
 
 _MOST_TITLE_ROWS = 10
 
@@ -22,17 +22,17 @@ def end_of_table(
     blank = fault.row
     while (found := row_at(blank)) is not None and _is_title(found):
         blank -= 1
-    if blank == fault.row or found is None or _filled(found):
+    if blank == fault.row or found is None or filled(found):
         return None
     for row in range(fault.row, fault.row + _MOST_TITLE_ROWS):
         found = row_at(row)
         if found is None:
             return None if any(piece.reaches(1) for piece in later) else blank
-        if not _filled(found):
+        if not filled(found):
             continue
         if not _is_title(found):
             return None
-        if len(_filled(found)) > 1:
+        if len(filled(found)) > 1:
             if positions_in(found, [value_name]) is None:
                 return blank
             advice = f"to read only the first, pass --last-row {blank - 1}"
@@ -40,9 +40,5 @@ def end_of_table(
     return None
 
 
-def _filled(cells: list[str]) -> list[str]:
-    return [cell for cell in cells if cell.strip()]
-
-
 def _is_title(cells: list[str]) -> bool:
-    return bool(_filled(cells)) and not any(map(is_value, _filled(cells)))
+    return bool(filled(cells)) and not any(map(is_value, filled(cells)))

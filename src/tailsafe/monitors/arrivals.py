@@ -64,7 +64,9 @@ class Arrivals:
         self, rows: list[int], labels: list[object], every: Summaries
     ) -> Concurrent | None:
         """For a control and an arm, unless they joined together. `every` has all the rows."""
-        periods = [self._period_of[row] if self._periods else 0 for row in rows]
+        if not self._periods:
+            return None
+        periods = [self._period_of[row] for row in rows]
         if periods[0] == periods[1]:
             return None
         early, late = np.argsort(periods)

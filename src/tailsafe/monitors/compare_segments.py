@@ -39,5 +39,7 @@ def compare_segments(
             pair.first_notes = (concurrent.note,)
             pairs[label] = pair
     waiting = [labels[row] for row in np.flatnonzero(is_waiting)]
-    notes = (Note("empty-arm", f"There are no values yet for {text.listed(waiting)}."),)
-    return experiment_of(arms, pairs, n_tests, notes if waiting else ())
+    notes: tuple[Note, ...] = ()
+    if waiting:
+        notes = (Note("empty-arm", f"There are no values yet for {text.listed(waiting)}."),)
+    return experiment_of(arms, pairs, n_tests, notes)

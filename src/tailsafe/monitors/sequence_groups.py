@@ -1,4 +1,4 @@
-"""The groups of the note's template, each of which is any confidence sequence."""
+"""The groups of `SequentialMedianOfMeans.from_sequences`, each any confidence sequence."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, Self

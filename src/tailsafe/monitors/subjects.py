@@ -1,4 +1,4 @@
-"""What a watch can follow: one mean, or the arms of an experiment."""
+"""What a watch can follow: one mean, the mean since a change, or the arms of an experiment."""
 
 import dataclasses
 from abc import ABC, abstractmethod
@@ -170,7 +170,7 @@ class ArmDifferences(Subject):
                 overlap = Overlap()
             self._overlaps[arm] = overlap
             results[arm] = dataclasses.replace(comparison, notes=comparison.notes + overlap.notes)
-        every_note = distinct(note for result in results.values() for note in result.notes)
+        every_note = [note for result in results.values() for note in result.notes]
         return Look(self.counts.n, results, distinct([*every_note, *experiment.notes]))
 
     def require_result(self) -> None:

@@ -60,7 +60,7 @@ def edges_between(start: int, stop: int) -> Ints:
     pieces do not depend on how their rows were batched.
     """
     lengths = STEP << np.arange(max(stop // STEP, 1).bit_length() + 1)
-    earliest = -(-start // lengths) * lengths
+    earliest = (start + lengths - 1) // lengths * lengths  # `start`, rounded up to each length.
     latest = (stop // lengths - _LATEST_BLOCKS[:, None]) * lengths
     edges = np.unique(np.concatenate([[start], earliest, latest.ravel()]))
     return edges[(edges >= start) & (edges <= stop)]
