@@ -80,6 +80,36 @@ def test_a_frame_brings_its_metric(rng, cli, tmp_path):
     assert run.objects[0]["n"] == pytest.approx(adjusted, rel=0.03)
 
 
+def visits(rng, n_users, lift=0.0):
+    """Eight rows for each user, who converts at a rate of their own."""
+    users = np.repeat(np.arange(n_users), 8)
+    chances = rng.beta(2, 38, n_users)[users]
+    converted = rng.random(len(users)) < (1 + lift) * chances
+    return pd.DataFrame({"user": users, "chance": chances, "y": converted.astype(int)})
+
+
+@pytest.mark.parametrize("lift", [-0.5, 0.5])
+@pytest.mark.parametrize(
+    "options", [{"unit": "user"}, {"unit": "user", "per": "unit"}, {"covariate": "chance"}], ids=str
+)
+def test_a_lift_changes_how_many_convert_whatever_the_options(rng, lift, options):
+    def variance(rows):
+        if "unit" in options:
+            return rows.groupby("user").y.mean().var()
+        return rows.y.var() * (1 - rows.y.corr(rows.chance) ** 2)
+
+    history = visits(rng, 20_000)
+    variances = variance(history) + variance(visits(rng, 20_000, lift))
+    textbook = 2 * 2.8**2 * variances / (lift * history.y.mean()) ** 2
+    assert ts.plan(history, "y", lift=lift, **options).n == pytest.approx(textbook, rel=0.1)
+
+
+def test_units_do_not_hide_a_rate_from_the_command(rng, cli, tmp_path):
+    visits(rng, 500).to_csv(tmp_path / "v.csv", index=False)
+    run = cli("plan", tmp_path / "v.csv", "y", "--lift", 30, "--unit", "user")
+    assert "past 100%" in run.err
+
+
 def test_one_value_that_carries_the_plan_is_noted(history):
     history[0] = 5000
     assert [note.code for note in ts.plan(history, lift=0.2).notes] == ["shaky-history"]

@@ -6,6 +6,7 @@ import numpy as np
 
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
+from tailsafe.experiments.conversions import Conversions
 from tailsafe.experiments.trimming import trim
 from tailsafe.intervals import tuned
 from tailsafe.kernels.histogram import BELOW, N_BINS, ZEROS, Scales
@@ -35,21 +36,9 @@ class Distribution(NamedTuple):
     def std(self) -> float:
         return float(np.sqrt(self.chances @ (self.values - self.mean) ** 2))
 
-    @property
-    def is_conversion(self) -> bool:
-        """Whether each value is either 0 or one amount above it."""
-        return len(self.values) == 2 and self.values[0] == 0
-
-    @property
-    def largest_lift(self) -> float:
-        return 1 / self.chances[1] - 1 if self.is_conversion else np.inf
-
-    def lifted(self, lift: float) -> "Distribution":
-        """More conversions or, for any other metric, every value scaled."""
-        if not self.is_conversion:
-            return self.scaled(lift)
-        converted = min(self.chances[1] * (1 + lift), 1.0)
-        return Distribution(self.values, np.array([1 - converted, converted]))
+    def moved_to(self, mean: float, std: float) -> "Distribution":
+        """The same shape, with this mean and this standard deviation."""
+        return Distribution(mean + (self.values - self.mean) * (std / self.std), self.chances)
 
     def scaled(self, lift: float) -> "Distribution":
         """A lift is relative to the mean's size, so a positive one shrinks a negative mean."""
@@ -65,6 +54,23 @@ class History(NamedTuple):
     n: int
     n_assigned: int
     is_tied_at_cut: bool
+    conversions: Conversions | None = None
+
+    @property
+    def largest_lift(self) -> float:
+        return np.inf if self.conversions is None else self.conversions.largest_lift
+
+    def lifted(self, lift: float) -> Distribution:
+        """With more conversions or, for any other metric, with every value scaled."""
+        before = self.distribution
+        if self.conversions is None:
+            return before.scaled(lift)
+        if len(before.values) == 2 and before.values[0] == 0:  # The rows as they came.
+            converted = min(before.chances[1] * (1 + lift), 1.0)
+            return Distribution(before.values, np.array([1 - converted, converted]))
+        variance = self.conversions.lifted_variance((before.std / before.mean) ** 2, lift)
+        size = abs(before.mean)
+        return before.moved_to(before.mean + lift * size, size * np.sqrt(variance))
 
 
 def read_history(

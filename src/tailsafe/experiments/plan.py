@@ -8,18 +8,20 @@ from tailsafe.base.errors import InputError
 from tailsafe.base.types import Alternative, Tail
 from tailsafe.data.frames import label_columns
 from tailsafe.experiments.arm_settings import ArmSettings
+from tailsafe.experiments.conversions import Conversions, conversions_in
 from tailsafe.experiments.history import History, read_history
 from tailsafe.experiments.metric import Metric, columns_of, settings_of
 from tailsafe.experiments.sizing import Goal, Plan, solve
 from tailsafe.experiments.vector_arms import arm_of_values, as_block
 from tailsafe.intervals.settings import Settings
-from tailsafe.means.frame_pass import backend_of, settings_for, summarise_metric
+from tailsafe.means.frame_pass import SegmentSummaries, backend_of, settings_for, summarise_metric
 from tailsafe.summaries.array_sources import vector_source
 from tailsafe.summaries.block_backend import BlockBackend
 from tailsafe.summaries.columns import require_any_value
 from tailsafe.summaries.observations import ONE_SEGMENT, Columns, Per
-from tailsafe.summaries.passes import run
-from tailsafe.summaries.requests import Derived
+from tailsafe.summaries.passes import Job, run
+from tailsafe.summaries.requests import Derived, Survey
+from tailsafe.summaries.segments import Segments
 
 
 def plan(
@@ -44,8 +46,8 @@ def plan(
     """Find the users that a lift needs, or the lift that `n` users can find.
 
     It draws thousands of experiments from the history, and runs the test of `compare_by` on each,
-    with the options given here. A lift scales every value. If each user's value is 0 or 1, it
-    scales the conversion rate.
+    with the options given here. A lift scales every value. If the column holds only 0 and 1, it
+    scales each row's chance of a 1.
 
     Args:
         history: Past values of the metric, over as long a time for each user as the test will give
@@ -100,7 +102,28 @@ def history_of_frame(frame: Any, columns: Columns, settings: ArmSettings) -> His
     to_trim = settings.tail == "proportional"
     n_assigned = int(found.n_assigned[0])
     job = read_history(columns, found.quantity, found.summaries, n_assigned, to_trim=to_trim)
-    return run(job, backend)
+    history = run(job, backend)
+    if to_trim and not history.is_tied_at_cut:  # Trimming needs values that keep their zeros.
+        return history
+    return history._replace(conversions=_conversions_of(frame, columns, found, for_pass))
+
+
+def _conversions_of(
+    frame: Any, columns: Columns, found: SegmentSummaries, settings: Settings
+) -> Conversions | None:
+    raw = found.summaries if found.derivation is None else found.derivation.raw
+    n_observations = int(raw.n[0])
+    conversions = conversions_in(raw, n_observations)
+    if conversions is not None or columns.unit is None:
+        return conversions
+    # The units' totals hide what their rows hold, so that takes one more pass.
+    by_row = Columns(value=columns.value, denominator=columns.denominator)
+    [rows] = run(_survey(by_row, settings), backend_of(frame, by_row, settings))
+    return conversions_in(rows.summaries, n_observations)
+
+
+def _survey(columns: Columns, settings: Settings) -> Job[list[Segments]]:
+    return (yield [Survey(columns, settings.kept)])
 
 
 def _history_of_values(values: Any, settings: ArmSettings) -> History:
@@ -112,4 +135,5 @@ def _history_of_values(values: Any, settings: ArmSettings) -> History:
     to_trim = settings.tail == "proportional"
     columns = Columns(value="history")
     job = read_history(columns, Derived(ONE_SEGMENT), summary, n_rows, to_trim=to_trim)
-    return run(job, BlockBackend(source.map(as_block)))
+    history = run(job, BlockBackend(source.map(as_block)))
+    return history._replace(conversions=conversions_in(summary, history.n))

@@ -6,7 +6,7 @@ import numpy as np
 
 from tailsafe.base.types import Bools, Floats, Ints
 from tailsafe.experiments.difference import Arm, approximate_differences
-from tailsafe.experiments.history import Distribution
+from tailsafe.experiments.history import Distribution, History
 from tailsafe.experiments.order import Widening
 from tailsafe.experiments.proportional import LogRatios
 from tailsafe.experiments.trimming import Trimmed, trimmed_means
@@ -23,7 +23,7 @@ _ANYTIME_LOOKS = 10
 class Test(NamedTuple):
     """A test of the lift against `margin`, on one side of it, at its share of the error rate."""
 
-    distribution: Distribution
+    history: History
     settings: Settings
     margin: float
     is_proportional: bool
@@ -31,8 +31,8 @@ class Test(NamedTuple):
     def power(self, lift: float, n_control: int, n_treatment: int) -> float:
         """The share of runs that find the lift on the right side of the margin, at any look."""
         # The margin's test is that of no difference from a control that is scaled by it.
-        control = self.distribution.scaled(self.margin)
-        treatment = self.distribution.lifted(lift)
+        control = self.history.distribution.scaled(self.margin)
+        treatment = self.history.lifted(lift)
         rng = np.random.default_rng(0)
         control_counts = np.zeros((_RUNS, len(control.values)), np.int64)
         treatment_counts = np.zeros((_RUNS, len(treatment.values)), np.int64)

@@ -118,7 +118,7 @@ def solve(history: History, goal: Goal) -> Plan:
     shared = settings.shared
     control_share, *treatment_shares = goal.shares.values()
     test = Test(
-        history.distribution,
+        history,
         dataclasses.replace(shared, confidence_level=1 - shared.delta / len(treatment_shares)),
         margin=settings.margin or 0.0,
         is_proportional=settings.tail == "proportional" and not history.is_tied_at_cut,
@@ -156,7 +156,7 @@ class _Search(NamedTuple):
     treatment_share: float
 
     def n_for(self, lift: float) -> int:
-        if lift > self.test.distribution.largest_lift:
+        if lift > self.test.history.largest_lift:
             raise InputError(f"a lift of {lift:g} would take the conversion rate past 100%")
         guess = (_TYPICAL_ERRORS * self._error_of_one / (lift - self.test.margin)) ** 2
         n = _least(lambda n: self._is_enough(lift, n), max(guess, 100), _MOST_USERS)
@@ -169,7 +169,7 @@ class _Search(NamedTuple):
         if self.test.settings.alternative == "less":
             sign, furthest = -1, 1 + margin
         else:
-            sign, furthest = 1, min(self.test.distribution.largest_lift, _LARGEST_LIFT) - margin
+            sign, furthest = 1, min(self.test.history.largest_lift, _LARGEST_LIFT) - margin
         guess = _TYPICAL_ERRORS * self._error_of_one / math.sqrt(n)
         gap = _least(lambda gap: self._is_enough(margin + sign * gap, n), guess, furthest)
         if gap is None:
@@ -179,7 +179,8 @@ class _Search(NamedTuple):
     @property
     def _error_of_one(self) -> float:
         """The lift's standard error, times the root of `n`."""
-        variation = self.test.distribution.std / abs(self.test.distribution.mean)
+        distribution = self.test.history.distribution
+        variation = distribution.std / abs(distribution.mean)
         return variation * math.sqrt(1 / self.control_share + 1 / self.treatment_share)
 
     def _is_enough(self, lift: float, n: float) -> bool:
