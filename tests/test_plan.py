@@ -110,6 +110,11 @@ def test_units_do_not_hide_a_rate_from_the_command(rng, cli, tmp_path):
     assert "past 100%" in run.err
 
 
+def test_a_power_that_false_alarms_reach_needs_no_lift():
+    found = ts.plan([0, 1] * 50, n=1000, power=0.1, confidence_level=0.6)
+    assert found.lift == pytest.approx(0, abs=1e-6)
+
+
 def test_one_value_that_carries_the_plan_is_noted(history):
     history[0] = 5000
     assert [note.code for note in ts.plan(history, lift=0.2).notes] == ["shaky-history"]
@@ -129,6 +134,7 @@ def test_one_value_that_carries_the_plan_is_noted(history):
         ([-1, 1, -1, 1, -1, 1], {"lift": 0.1}, "mean of 0"),
         ([0, 1, 1, 1, 1, 1], {"lift": 0.5}, "past 100%"),
         ([0, 1, 1, 1, 1, 1], {"n": 20}, "too few"),
+        ([0, 1, 1, 1, 1, 1], {"n": 5000, "margin": 0.3}, "the most that it can be is 0.2"),
     ],
 )
 def test_what_cannot_be_planned_says_why(values, options, message):

@@ -20,6 +20,7 @@ from tailsafe.intervals.tuned import DEFAULT_HORIZON
 _MOST_USERS = 10**15
 _LARGEST_LIFT = 1000.0
 _PRECISION = 1.01  # The search ends when it has the answer within this factor.
+_LEAST_OF_GUESS = 1e-9  # Ends the search if false alarms alone reach the power.
 _TYPICAL_ERRORS = 3.0  # How many standard errors a lift needs, to start the search from.
 _SHAKY_SHARE = 0.2  # Of the variance. If one value holds more, the history's tail is not well seen.
 
@@ -167,9 +168,16 @@ class _Search(NamedTuple):
     def lift_for(self, n: int) -> float:
         margin = self.test.margin
         if self.test.settings.alternative == "less":
-            sign, furthest = -1, 1 + margin
+            sign = -1
+            furthest = 1 + margin
         else:
-            sign, furthest = 1, min(self.test.history.largest_lift, _LARGEST_LIFT) - margin
+            sign = 1
+            furthest = min(self.test.history.largest_lift, _LARGEST_LIFT) - margin
+        if furthest <= 0:
+            raise InputError(
+                f"the lift cannot be above margin={margin:g}, "
+                f"as the most that it can be is {margin + furthest:.3g}"
+            )
         guess = _TYPICAL_ERRORS * self._error_of_one / math.sqrt(n)
         gap = _least(lambda gap: self._is_enough(margin + sign * gap, n), guess, furthest)
         if gap is None:
@@ -198,7 +206,7 @@ def _least(is_enough: Callable[[float], bool], guess: float, most: float) -> flo
         too_little = enough
         enough = min(2 * enough, most)
     if enough <= guess:
-        while is_enough(too_little):
+        while too_little > _LEAST_OF_GUESS * guess and is_enough(too_little):
             enough = too_little
             too_little /= 2
     while enough > _PRECISION * too_little:
