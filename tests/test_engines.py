@@ -151,6 +151,13 @@ def test_a_scorecard_equals_memory(lazy, table, unit):
     assert_same(*(card.to_frame().drop_columns("notes") for card in (found, expected)))
 
 
+def test_a_category_that_varies_within_units_fails_only_its_metric(lazy, table):
+    metrics = {"total": ts.Metric("spend", per="unit"), "bad": ts.Metric("spend", covariate="day")}
+    found, expected = (ts.scorecard(frame, metrics, unit="user", **ARMS) for frame in (lazy, table))
+    assert list(found.failures) == ["bad"]
+    assert_same(found["total"].to_frame(), expected["total"].to_frame())
+
+
 def test_a_plan_equals_memory(lazy, table):
     options = {"lift": 0.2, "unit": "user", "per": "unit", "covariate": "before"}
     expected = ts.plan(table, "spend", **options).n

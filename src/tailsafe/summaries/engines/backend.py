@@ -40,9 +40,8 @@ class EngineBackend:
         answers: dict[int, Segments | Failure] = {}
         batches: dict[tuple[type, tuple[str, ...]], dict[int, Request]] = {}
         for number, request in enumerate(requests):
-            unfit = [name for name in request.columns.numbers if name in self._table.failures]
-            if unfit:
-                answers[number] = self._table.failures[unfit[0]]
+            if fault := self._fault_in_columns(request.columns):
+                answers[number] = fault
                 continue
             kind = Summarise if isinstance(request, Survey) else type(request)
             batches.setdefault((kind, request.columns.by), {})[number] = request
@@ -55,16 +54,27 @@ class EngineBackend:
             return totalling.cross_products(self._table, requests, self._seals)
         if kind is Histogram:
             return totalling.histograms(self._table, requests, self._seals)
-        return Summarising(self._table, requests, self._seals).answers(self._fault_in)
+        return Summarising(self._table, requests, self._seals).answers(self._fault_in_ranges)
 
-    def _fault_in(self, columns: Columns, ranges: dict[str, Floats]) -> Failure | None:
-        """What is wrong with one metric. What is wrong with them all is raised."""
-        if columns.unit is not None:
-            if self._arm is not None and (shared := self._shared_unit(self._arm)):
-                raise shared_unit_error(*shared, category=None)
-            for category in columns.categories:
-                if shared := self._shared_unit(category):
-                    return shared_unit_error(*shared, category=category)
+    def _fault_in_columns(self, columns: Columns) -> Failure | None:
+        """What keeps one metric out of the shared queries. What is wrong with them all is raised.
+
+        A category that varies within a unit would split that unit for the other metrics too.
+        """
+        for name in columns.numbers:
+            if name in self._table.failures:
+                return self._table.failures[name]
+        if columns.unit is None:
+            return None
+        if self._arm is not None and (shared := self._shared_unit(self._arm)):
+            raise shared_unit_error(*shared, category=None)
+        for category in columns.categories:
+            if shared := self._shared_unit(category):
+                return shared_unit_error(*shared, category=category)
+        return None
+
+    def _fault_in_ranges(self, columns: Columns, ranges: dict[str, Floats]) -> Failure | None:
+        """Likewise, from the least and the greatest rows of the metric's columns."""
         for name in columns.numbers:
             try:
                 require_no_infinity(ranges[name], f"column {name!r}", start=None)
@@ -79,7 +89,8 @@ class EngineBackend:
     def _unit_with_several(self, key: str) -> tuple[object, list[object]] | None:
         """A unit that has more than one label in this column, if there is one, and its labels."""
         [alias] = self._table.aliases([key])
-        pairs = self._table.rows.group_by(UNIT, alias).agg(nw.len())
+        rows = self._table.rows.filter(~nw.col(UNIT).is_null())
+        pairs = rows.group_by(UNIT, alias).agg(nw.len())
         shared = pairs.filter(nw.len().over(UNIT) > 1).sort(UNIT).head(2)
         found = self._table.collect(shared)
         return (found[UNIT][0].as_py(), found[alias].to_pylist()) if len(found) else None
