@@ -200,8 +200,12 @@ def test_bad_input(load, column, options, message):
 
 
 def test_an_empty_table_says_so(load, table):
+    empty = load(table[:0])
+    for options in [{"by": "arm"}, {"unit": "user"}, {"denominator": "orders"}]:
+        with pytest.raises(ValueError, match="no values"):
+            ts.mean_by(empty, "spend", **options)
     with pytest.raises(ValueError, match="no values"):
-        ts.mean_by(load(table[:0]), "spend", by="arm")
+        ts.compare_by(empty, "spend", **ARMS)
 
 
 def test_nothing_else_loads_the_table(lazy):

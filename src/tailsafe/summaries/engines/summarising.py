@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
+from tailsafe.data.arrays import require_values
 from tailsafe.summaries.engines.adapters import SEAL
 from tailsafe.summaries.engines.extremes import COUNT, Fences, fences_query
 from tailsafe.summaries.engines.lookup import Lookup
@@ -32,7 +33,7 @@ from tailsafe.summaries.engines.table import (
 from tailsafe.summaries.observations import ONE_SEGMENT, Columns
 from tailsafe.summaries.passes import Failure
 from tailsafe.summaries.requests import Summarise, Survey
-from tailsafe.summaries.segments import Segments, Totals, no_segments
+from tailsafe.summaries.segments import Segments, Totals
 from tailsafe.summaries.units import no_unit_error
 
 
@@ -54,8 +55,7 @@ class Summarising:
         first = self._first_scan()
         keys = self._table.keys_in(first, self._by)
         self._seals.check(keys, first)
-        if len(first) == 0:
-            return [no_segments(self._kept)] * len(self._requests)
+        require_values(len(first), f"column {self._requests[0].columns.value!r}")
         if self._table.unit is not None and floats(first, NO_UNIT).any():
             raise no_unit_error(self._table.unit)
         faults: dict[int, Segments | Failure] = {}
