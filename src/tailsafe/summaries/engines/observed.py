@@ -36,7 +36,7 @@ def observe(table: Table, metrics: list[Columns]) -> tuple[Query, list[Observed]
 
     terms = {SEAL: nw.col(SEAL), NO_UNIT: ones(nw.col(UNIT).is_null())}
     for number, observed in enumerate(of_rows):
-        terms |= _terms(observed, f"u{number}_")
+        terms |= _unit_terms(observed, f"u{number}_")
     keys = table.aliases(list(dict.fromkeys(name for metric in metrics for name in metric.cells)))
     if not metrics[0].by:
         keys = list(dict.fromkeys([*table.aliases(()), *keys]))
@@ -59,18 +59,23 @@ def _of_rows(table: Table, metric: Columns) -> Observed:
     return Observed(raw, value, denominator, list(map(table.number, metric.covariates)))
 
 
-def _terms(rows: Observed, prefix: str) -> dict[str, nw.Expr]:
-    terms = {
-        "value": rows.value,
-        "present": ones(~rows.value.is_null()),
-        "skipped": ones(rows.value.is_null()),
-    }
-    if rows.denominator is not None:
-        terms["denominator"] = where_known(rows.denominator, rows.value)
-    for j, covariate in enumerate(rows.covariates):
+def _unit_terms(rows: Observed, prefix: str) -> dict[str, nw.Expr]:
+    """What to sum over each unit's rows."""
+    terms = terms_to_total(rows)
+    terms["present"] = ones(~rows.value.is_null())
+    terms["skipped"] = ones(rows.value.is_null())
+    return {prefix + name: term for name, term in terms.items()}
+
+
+def terms_to_total(observed: Observed) -> dict[str, nw.Expr]:
+    """The value, any denominator, and each covariate with a count of where it is known."""
+    terms = {"value": observed.value}
+    if observed.denominator is not None:
+        terms["denominator"] = where_known(observed.denominator, observed.value)
+    for j, covariate in enumerate(observed.covariates):
         terms[f"covariate{j}"] = covariate
         terms[f"count{j}"] = ones(~covariate.is_null())
-    return {prefix + name: term for name, term in terms.items()}
+    return terms
 
 
 def _of_units(metric: Columns, prefix: str) -> Observed:

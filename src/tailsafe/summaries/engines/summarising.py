@@ -18,6 +18,7 @@ from tailsafe.summaries.engines.observed import (
     Observed,
     expression_of,
     observe,
+    terms_to_total,
     where_known,
 )
 from tailsafe.summaries.engines.seals import Seals
@@ -40,10 +41,10 @@ from tailsafe.summaries.units import no_unit_error
 class Summarising:
     """The two scans of `extremes`, with the totals that a survey needs besides."""
 
-    def __init__(self, table: Table, requests: list[Survey | Summarise], known: Seals) -> None:
+    def __init__(self, table: Table, requests: list[Survey | Summarise], seals: Seals) -> None:
         self._table = table
         self._requests = requests
-        self._seals = known
+        self._seals = seals
         self._by = requests[0].columns.by
         self._kept = requests[0].kept
         self._rows, self._observed = observe(table, [request.columns for request in requests])
@@ -58,16 +59,18 @@ class Summarising:
         require_values(len(first), f"column {self._requests[0].columns.value!r}")
         if self._table.unit is not None and floats(first, NO_UNIT).any():
             raise no_unit_error(self._table.unit)
-        faults: dict[int, Segments | Failure] = {}
+        answers: dict[int, Segments | Failure] = {}
         for number, request in enumerate(self._requests):
             fault = None
             if isinstance(request, Survey):
                 fault = fault_in(request.columns, self._ranges(first, number))
-            if fault := fault or _overflow(first, number, request):
-                faults[number] = fault
-        sound = [number for number in range(len(self._requests)) if number not in faults]
-        found = self._second_scan(first, keys if self._by else ONE_SEGMENT, sound) if sound else {}
-        answers = faults | found
+            if fault is None:
+                fault = _overflow(first, number, request)
+            if fault is not None:
+                answers[number] = fault
+        sound = [number for number in range(len(self._requests)) if number not in answers]
+        if sound:
+            answers |= self._second_scan(first, keys if self._by else ONE_SEGMENT, sound)
         return [answers[number] for number in range(len(self._requests))]
 
     def _quantities(self, numbers: list[int], lookup: Lookup) -> dict[str, nw.Expr]:
@@ -162,7 +165,9 @@ class Summarising:
         request = self._requests[number]
         observed = self._observed[number]
         terms = {} if observed.skipped is None else {"skipped": observed.skipped}
-        return terms | (_surveyed(request.columns, observed) if isinstance(request, Survey) else {})
+        if isinstance(request, Survey):
+            terms |= _surveyed(request.columns, observed)
+        return terms
 
 
 def _is_plain(columns: Columns) -> bool:
@@ -171,7 +176,10 @@ def _is_plain(columns: Columns) -> bool:
 
 def _overflow(first: pa.Table, number: int, request: Survey | Summarise) -> InputError | None:
     if np.isinf([floats(first, f"q{number}_{end}") for end in ("low", "high")]).any():
-        return InputError(f"what is made from {request.columns.value!r} is too large for a float")
+        return InputError(
+            f"a total or ratio of column {request.columns.value!r} is too large for a float; "
+            "rescale the column"
+        )
     return None
 
 
@@ -181,14 +189,9 @@ def _surveyed(columns: Columns, observed: Observed) -> dict[str, nw.Expr]:
         terms = {"rows": observed.present, "assigned": nw.lit(1, nw.Int32)}
     if not columns.is_derived:
         return terms
-    value = observed.value
-    terms["value"] = value
-    terms["denominator"] = ones(~value.is_null())
-    if observed.denominator is not None:
-        terms["denominator"] = where_known(observed.denominator, value)
-    for j, covariate in enumerate(observed.covariates):
-        terms[f"covariate{j}"] = where_known(covariate, value)
-        terms[f"count{j}"] = ones(~value.is_null() & ~covariate.is_null())
+    covariates = [where_known(covariate, observed.value) for covariate in observed.covariates]
+    terms |= terms_to_total(observed._replace(covariates=covariates))
+    terms.setdefault("denominator", ones(~observed.value.is_null()))
     return terms
 
 

@@ -42,19 +42,20 @@ class Table:
             labels[UNIT] = self.unit
         sources = labels | {alias: name for name, alias in self.numbers.items()}
         positions = {alias: self.schema.names().index(name) for alias, name in sources.items()}
-        self.rows: Query = nw.from_native(
-            self.engine.renamed(positions or {"any": 0})
-        ).with_columns(
+        # A query needs a column, even if none is usable.
+        renamed: Query = nw.from_native(self.engine.renamed(positions or {"any": 0}))
+        typed = renamed.with_columns(
             *(_as_label(alias, self.schema[name]) for alias, name in labels.items()),
             *(_as_number(alias, self.schema[name]) for name, alias in self.numbers.items()),
             nw.lit(0, nw.Int32).alias(_NO_KEY),
         )
         # Each segment has a checksum of its own, so its keys need not be hashed.
         categories = [self._keys[name] for metric in metrics for name in metric.categories]
-        hashed = dict.fromkeys([*self.numbers.values(), *categories, *labels.keys() & {UNIT}])
-        self.rows = nw.from_native(
-            self.engine.sealed(self.rows.to_native(), list(hashed or [_NO_KEY]))
-        )
+        hashed = [*self.numbers.values(), *dict.fromkeys(categories)]
+        if self.unit is not None:
+            hashed.append(UNIT)
+        sealed = self.engine.sealed(typed.to_native(), hashed or [_NO_KEY])
+        self.rows: Query = nw.from_native(sealed)
         weights = metrics[0].weights
         if weights in self.numbers:  # A row with no weight is no observation.
             self.rows = self.rows.filter(self.number(weights).fill_null(1.0) != 0)
@@ -74,7 +75,10 @@ class Table:
     def collect(self, query: Query, most_rows: int = MOST_SEGMENTS) -> pa.Table:
         result = self.engine.collect(query.head(most_rows + 1))
         if len(result) > most_rows:
-            raise InputError(f"a lazy frame may have at most {MOST_SEGMENTS:,} segments")
+            raise InputError(
+                f"a lazy frame may have at most {MOST_SEGMENTS:,} segments; use coarser keys, "
+                "or collect the frame first"
+            )
         return result
 
 

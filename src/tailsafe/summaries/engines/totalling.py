@@ -27,7 +27,7 @@ from tailsafe.summaries.summary import Summaries
 _LARGEST = sys.float_info.max
 
 
-def cross_products(table: Table, requests: list[CrossProducts], known: Seals) -> list[Segments]:
+def cross_products(table: Table, requests: list[CrossProducts], seals: Seals) -> list[Segments]:
     rows, observations = observe(table, [request.columns for request in requests])
     lookup = Lookup(table)
     factors: dict[str, nw.Expr] = {}
@@ -47,7 +47,7 @@ def cross_products(table: Table, requests: list[CrossProducts], known: Seals) ->
     cells = list(dict.fromkeys(name for request in requests for name in request.columns.cells))
     query = summed(lookup.joined(rows).with_columns(**factors), table.aliases(cells), terms)
     result = table.collect(query)
-    known.check(table.keys_in(result, requests[0].columns.by), result)
+    seals.check(table.keys_in(result, requests[0].columns.by), result)
     return [_products(table, result, number, request) for number, request in enumerate(requests)]
 
 
@@ -60,7 +60,7 @@ def _products(table: Table, result: pa.Table, number: int, request: CrossProduct
     return Segments(cells, Summaries.none(0), {"products": products})
 
 
-def histograms(table: Table, requests: list[Histogram], known: Seals) -> list[Segments]:
+def histograms(table: Table, requests: list[Histogram], seals: Seals) -> list[Segments]:
     """Each row is repeated for each metric, as their bins cannot be grouped by together."""
     rows, observations = observe(table, [request.columns for request in requests])
     lookup = Lookup(table)
@@ -73,9 +73,8 @@ def histograms(table: Table, requests: list[Histogram], known: Seals) -> list[Se
         )
     numbers = pa.table({"metric": pa.array(range(len(requests)), pa.int32())})
     metrics: Query = nw.from_native(table.engine.constant(numbers))
-    rows = (
-        lookup.joined(rows).with_columns(**values).with_columns(**binned).join(metrics, how="cross")
-    )
+    rows = lookup.joined(rows).with_columns(**values).with_columns(**binned)
+    rows = rows.join(metrics, how="cross")
     rows = rows.with_columns(bin=_own("bin", len(requests)), d=_own("d", len(requests)))
     d = nw.col("d")
     terms = {SEAL: nw.col(SEAL), "count": ones(~d.is_null()), "first": d, "second": d * d}
@@ -86,7 +85,7 @@ def histograms(table: Table, requests: list[Histogram], known: Seals) -> list[Se
     answers = []
     for number, request in enumerate(requests):
         own = result.filter(floats(result, "metric") == number)
-        known.check(table.keys_in(own, by), own)
+        seals.check(table.keys_in(own, by), own)
         own = own.filter(floats(own, "count") > 0)
         codes, keys = grouped(table.keys_in(own, by))
         places = (rows_in(request.quantity.keys, keys)[codes], floats(own, "bin").astype(np.int64))
