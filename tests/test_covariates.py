@@ -37,6 +37,12 @@ def test_several_covariates_match_least_squares(users):
     assert [found.low, found.high] == pytest.approx(list(fit.conf_int().loc["arm"]), abs=0.01)
 
 
+def test_an_adjustment_is_not_reported_as_clipping(users):
+    result = ts.compare_by(users, "y", arm="arm", control=0, covariate=["before", "channel"])
+    assert [note.code for note in result.notes_on(1)] == ["adjusted"]
+    assert "extreme value" not in repr(result[1])
+
+
 def test_the_command_uses_every_covariate(users, cli, tmp_path):
     users.to_csv(tmp_path / "u.csv", index=False)
     flags = ["--covariate", "before", "--covariate", "channel", "--arm", "arm", "--control", 0]

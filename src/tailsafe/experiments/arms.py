@@ -24,7 +24,8 @@ MOST_ARMS = 1000
 class Arms:
     """Each arm's label and summaries, as in `Arm`, checked to be fit for comparing.
 
-    The arms of one table `are_randomised`, which makes the order of their rows harmless.
+    The arms of one table `are_randomised`, which makes the order of their rows harmless. They
+    `are_adjusted` if covariates were regressed out.
     """
 
     labels: list[Any]
@@ -33,6 +34,7 @@ class Arms:
     derivation: Derivation | None = None
     trimmed: Trimmed | None = None
     are_randomised: bool = True
+    are_adjusted: bool = False
 
     def __post_init__(self) -> None:
         if self.control not in self.labels:
@@ -94,6 +96,8 @@ def experiment_of(
     comparisons = {}
     for label, pair in pairs.items():
         comparison = pair.comparison()
-        comparisons[label] = dataclasses.replace(comparison, notes=comparison.notes + notes)
+        comparisons[label] = dataclasses.replace(
+            comparison, notes=comparison.notes + notes, _is_adjusted=arms.are_adjusted
+        )
     every_note = distinct(note for each in comparisons.values() for note in each.notes)
     return Experiment(arms.labels[arms.control_row], comparisons, every_note, n_tests)

@@ -56,6 +56,7 @@ class FrameArms(NamedTuple):
             derivation=derivation and derivation.take(order),
             trimmed=self.trimmed and self.trimmed.take(order),
             control=control,
+            are_adjusted=self.columns.is_adjusted,
         )
 
 

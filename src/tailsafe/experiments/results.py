@@ -50,6 +50,7 @@ class Comparison(Result):
     margin: float | None = None
     margin_verdict: Verdict | None = None
     margin_pvalue: float | None = None
+    _is_adjusted: bool = False
 
     def __repr__(self) -> str:
         return repr(self._as_experiment())
@@ -118,9 +119,9 @@ class Experiment(Result, Mapping[Any, Comparison]):
             f"{text.printable(label)} against {control}: {wording.verdict_in_words(comparison)}"
             for label, comparison in self.items()
         ]
-        clipping_notes = [note for label in self for note in self._clipping_notes(label)]
+        on_plain = [note for label in self for note in self._notes_on_plain(label)]
         lines = [*verdicts, "", *self._table(), "", self._promise()]
-        return with_notes(lines, [*clipping_notes, *self.notes])
+        return with_notes(lines, [*on_plain, *self.notes])
 
     def to_frame(self, backend: str = "pyarrow") -> Any:
         """Return a row for each comparison, in a frame of `"pyarrow"`, `"pandas"` or `"polars"`.
@@ -158,7 +159,7 @@ class Experiment(Result, Mapping[Any, Comparison]):
         """Return that arm's own notes, and those that belong to no arm."""
         of_arms = {note for comparison in self.values() for note in comparison.notes}
         general = [note for note in self.notes if note not in of_arms]
-        return [*self._clipping_notes(label), *self[label].notes, *general]
+        return [*self._notes_on_plain(label), *self[label].notes, *general]
 
     def _repr_html_(self) -> str:
         return self._report().table()
@@ -190,16 +191,17 @@ class Experiment(Result, Mapping[Any, Comparison]):
     def _promise(self) -> str:
         return wording.promise(self._first.difference, self.n_tests)
 
-    def _clipping_notes(self, label: Any) -> list[Note]:
+    def _notes_on_plain(self, label: Any) -> list[Note]:
+        """Why the difference is not that of the plain means, if it is far from it."""
         difference = self[label].difference
         is_trimmed = any(note.code == "proportional" for note in difference.notes)
         if is_trimmed or not is_far_from_plain(interval_of(difference), difference.sample_mean):
             return []
-        sentence = (
-            "An extreme value was clipped; the plain difference for "
-            f"{text.printable(label)} is {difference.sample_mean:.4g}."
-        )
-        return [Note("clipped", sentence)]
+        plain = f"the plain difference for {text.printable(label)} is {difference.sample_mean:.4g}"
+        if self[label]._is_adjusted:
+            sentence = f"The covariates, and any clipping, moved the estimate; {plain}."
+            return [Note("adjusted", sentence)]
+        return [Note("clipped", f"An extreme value was clipped; {plain}.")]
 
 
 def draw_lifts(ax: "Axes | None", lifts: list[tuple[str, Estimate]], control: Any) -> "Axes":
