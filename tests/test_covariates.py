@@ -43,6 +43,15 @@ def test_an_adjustment_is_not_reported_as_clipping(users):
     assert "extreme value" not in repr(result[1])
 
 
+def test_no_more_than_everything_is_lost(rng):
+    before = rng.normal(10, 2, 200)
+    arm = np.arange(200) % 2
+    frame = pd.DataFrame({"arm": arm, "before": before, "y": before * np.where(arm, 0.001, 1)})
+    lift = ts.compare_by(frame, "y", arm="arm", control=0, covariate="before")[1].lift
+    assert lift.low == -1
+    assert lift.high == pytest.approx(-0.999, abs=0.1)
+
+
 def test_the_command_uses_every_covariate(users, cli, tmp_path):
     users.to_csv(tmp_path / "u.csv", index=False)
     flags = ["--covariate", "before", "--covariate", "channel", "--arm", "arm", "--control", 0]

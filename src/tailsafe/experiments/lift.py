@@ -29,9 +29,11 @@ def lift_interval(
     else:
         lift = _quotient(difference, effect.control_mean)
     low = max(lift.low, JUST_ABOVE_ZERO) if difference.low > 0 else min(lift.low, 0.0)
-    if is_approximate and _is_positive(control) and treatment.summary.all_extremes.min() >= 0:
-        low = max(low, -1.0)  # No more than everything can be lost.
     high = min(lift.high, -JUST_ABOVE_ZERO) if difference.high < 0 else max(lift.high, 0.0)
+    has_a_base = control.raw.all_extremes.max() > 0
+    if is_approximate and has_a_base and _is_never_negative(control, treatment):
+        low = max(low, -1.0)  # No more than everything can be lost.
+        high = max(high, -1.0)
     return Interval(min(max(lift.estimate, low), high), low, high)
 
 
@@ -53,6 +55,15 @@ def is_tested(control: Arm, treatment: Arm, effect: Effect, settings: Settings) 
 def _is_nearly_constant(arm: Arm, settings: Settings) -> bool:
     [differing] = clipping.differing_counts(arm.raw.arrays, settings.outliers)
     return bool(differing < min(tuned.FEWEST_DIFFERING, arm.raw.n[0] / 2))
+
+
+def _is_never_negative(*arms: Arm) -> bool:
+    """Of the metric as it came. A ratio or a covariate can take the derived values below 0."""
+    for arm in arms:
+        has_negative_ratio = arm.derivation is not None and arm.derivation.plain[0] < 0
+        if has_negative_ratio or arm.raw.all_extremes.min() < 0:
+            return False
+    return True
 
 
 def _is_positive(arm: Arm) -> bool:
