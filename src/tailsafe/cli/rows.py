@@ -58,8 +58,15 @@ class Input(NamedTuple):
             with open_table(self.db, self.paths, ReadOptions(**self.reading), **columns) as table:
                 yield Rows(table)
             return
-        roles = {"numbers": numbers, "labels": labels, "ids": ids, "features": features}
-        with open_reader(self.paths, self.reading, n_values=len(values), **roles) as reader:
+        with open_reader(
+            self.paths,
+            self.reading,
+            numbers=numbers,
+            n_values=len(values),
+            labels=labels,
+            ids=ids,
+            features=features,
+        ) as reader:
             # Units are gathered in memory. Only reading a feature shows whether it holds labels.
             is_kept = bool(features) or (needs_passes and not unit)
             yield Rows(reader.source(repeatable=is_kept), reader)

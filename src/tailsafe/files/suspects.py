@@ -51,7 +51,7 @@ class Lookout:
                 captioned.append((row, caption, self._ordinary))
 
         uses = collections.Counter(caption.text for _, caption, _ in captioned)
-        suspects = {}
+        suspects: dict[int, Suspect] = {}
         for row, caption, above in captioned:
             if caption.words == Words.KIND_OF_MEAN and uses[caption.text] > 1:
                 continue  # It is a label, such as a method's name.
