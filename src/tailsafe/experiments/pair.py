@@ -84,10 +84,12 @@ class Pair:
     def comparison(self) -> Comparison:
         alternative = self._shared.alternative
         difference = self._effect.difference.claiming(alternative)
-        difference_notes = lift_notes = (*self.first_notes, *self._order_notes())
+        difference_notes = (*self.first_notes, *self._order_notes())
+        lift_notes = difference_notes
         if difference.is_unbounded(alternative):
             unbounded = unbounded_note(self._effect.guarantee, self._shared)
-            difference_notes = lift_notes = (unbounded, *lift_notes)
+            difference_notes = (unbounded, *difference_notes)
+            lift_notes = difference_notes
         elif self.lift.is_unbounded(alternative):
             lift_notes = (_UNBOUNDED_LIFT, *lift_notes)
 

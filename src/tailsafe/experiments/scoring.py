@@ -86,14 +86,18 @@ def summarise_metrics(
     every = [columns for _, columns in wanted]
     backend = backend_for(frame, every, arm=design.arm, needs_order=needs_order)
     jobs = [summarise_arms(columns, settings[name]) for name, columns in wanted]
-    for (name, _), found in zip(wanted, run_together(jobs, backend), strict=True):
-        earlier = outcomes.get(name)
-        if isinstance(earlier, Summarised):
-            outcomes[name] = earlier._replace(by_segment=found)
-        elif earlier is None and isinstance(found, FrameArms):
-            outcomes[name] = Summarised(settings[name], found, by_segment=None)
-        elif earlier is None and isinstance(found, Exception):
+    overall = {}
+    by_segment = {}
+    for (name, columns), found in zip(wanted, run_together(jobs, backend), strict=True):
+        if columns.by == (design.arm,):
+            overall[name] = found
+        else:
+            by_segment[name] = found
+    for name, found in overall.items():
+        if isinstance(found, Exception):
             outcomes[name] = found
+        else:
+            outcomes[name] = Summarised(settings[name], found, by_segment.get(name))
     return outcomes
 
 

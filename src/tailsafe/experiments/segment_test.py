@@ -7,7 +7,7 @@ import numpy as np
 from tailsafe.experiments.pair import Pair
 
 _LEAST_PVALUE = 1e-300
-_TOLERANCE = 1e-4  # Of the range of the lifts.
+_TOLERANCE = 1e-4  # Of the range that is searched.
 
 
 def can_test(pairs: list[Pair]) -> bool:

@@ -11,7 +11,7 @@ from tailsafe.kernels.sums import median_of_sorted
 from tailsafe.summaries.array_sources import along_axis, shuffled
 from tailsafe.summaries.group_means import group_means
 
-DEFAULT_GROUPS = 7  # The fewest whose range brackets their median 95% of the time.
+DEFAULT_GROUPS = 7  # The least odd count whose range brackets their median 95% of the time.
 
 
 @overload

@@ -1,4 +1,7 @@
-"""The note's template: the median of any confidence sequences, one on each group."""
+"""The median of any confidence sequences, one on each group.
+
+This is the template of *A sequential median-of-means template* (2024).
+"""
 
 import math
 
