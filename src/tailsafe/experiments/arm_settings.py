@@ -73,7 +73,10 @@ def checked_margin(margin: float | None) -> float | None:
     if margin is None:
         return None
     if not -1 < checks.real("margin", margin) <= _LARGEST_MARGIN:
-        raise InputError(f"margin is a lift above -1, such as -0.03 for -3%, got {margin!r}")
+        raise InputError(
+            f"margin is a lift above -1 and at most {_LARGEST_MARGIN}, such as -0.03 for -3%, "
+            f"got {margin!r}"
+        )
     return float(margin)
 
 

@@ -37,8 +37,10 @@ class Arms:
     are_adjusted: bool = False
 
     def __post_init__(self) -> None:
+        if not self.labels:
+            raise InputError("there are no values to compare")
         if self.control not in self.labels:
-            found = text.listed(self.labels) or "none"
+            found = text.listed(self.labels)
             raise InputError(f"control {self.control!r} is not among the arms: {found}")
         if not 2 <= len(self.labels) <= MOST_ARMS:
             raise InputError(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tailsafe.base import text
+from tailsafe.base.errors import InputError
 from tailsafe.base.notes import Note
 from tailsafe.base.results import Result, with_notes
 from tailsafe.data.frames import from_rows
@@ -103,10 +104,13 @@ class Scorecard(Result, Mapping[str, Experiment]):
         """Draw every lift with its interval, and return the axes.
 
         Raises:
+            ValueError: For a segment in which no metric could be computed.
             ImportError: Without the `plot` extra.
         """
         lines = [line for name in self for line in self._lines(name)]
         lifts = [(line.label, line.comparison.lift) for line in lines if line.comparison]
+        if not lifts:
+            raise InputError("there is nothing to plot, as no metric could be computed")
         return draw_lifts(ax, lifts, self.control)
 
     @property

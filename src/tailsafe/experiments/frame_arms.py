@@ -73,4 +73,4 @@ def summarise_arms(columns: Columns, settings: ArmSettings) -> Job[FrameArms]:
 
 def _require_arms(keys: pa.Table, arm: str) -> None:
     if None in keys[arm].to_pylist():
-        raise InputError(f"column {arm!r} has rows with no arm")
+        raise InputError(f"column {arm!r} has rows with no arm; leave them out, or label them")

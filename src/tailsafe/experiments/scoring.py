@@ -192,7 +192,10 @@ def _rows_by_segment(found: FrameArms) -> dict[Any, Ints]:
     by = str(found.columns.by[0])
     codes, segments = factorize(found.segments.keys.select([by]))
     if len(segments) > MOST_SEGMENTS:
-        raise InputError(f"by has {len(segments):,} segments, and the limit is {MOST_SEGMENTS}")
+        raise InputError(
+            f"column {by!r} has {len(segments):,} segments, and the limit is {MOST_SEGMENTS}; "
+            "group them into fewer"
+        )
     in_order = sorted_by_keys(segments, [by])
     has_values = found.segments.summaries.n > 0
     labelled_codes = zip(in_order[by].to_pylist(), rows_in(segments, in_order), strict=True)

@@ -88,10 +88,13 @@ class Goal(NamedTuple):
 
 def _checked_lift(lift: Any, settings: ArmSettings) -> float:
     margin = settings.margin or 0.0
-    if not -1 < checks.real("lift", lift) <= _LARGEST_LIFT or lift == margin:
+    if not -1 < checks.real("lift", lift) <= _LARGEST_LIFT:
         raise InputError(
-            f"lift must be above -1 and not {margin:g}, such as 0.05 for 5%, got {lift!r}"
+            f"lift must be above -1 and at most {_LARGEST_LIFT:g}, such as 0.05 for 5%, "
+            f"got {lift!r}"
         )
+    if lift == margin:
+        raise InputError(f"lift must be other than {margin:g}, which it is tested against")
     alternative = settings.shared.alternative
     if alternative == ("less" if lift > margin else "greater"):
         raise InputError(f"alternative={alternative!r} can never find a lift of {lift!r}")

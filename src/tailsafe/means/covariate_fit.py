@@ -88,7 +88,8 @@ def _level_indicators(categories: pa.Table, n_cells: int) -> Array:
     if indicators.shape[1] > MOST_LEVELS:
         raise InputError(
             f"the covariates {text.listed(categories.column_names)} have "
-            f"{indicators.shape[1]:,} levels, and the limit is {MOST_LEVELS:,}"
+            f"{indicators.shape[1]:,} levels, and the limit is {MOST_LEVELS:,}; "
+            "merge the rare ones, or convert a column of numbers from text"
         )
     return indicators
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tailsafe.base import text
 from tailsafe.base.errors import InputError
 from tailsafe.base.notes import Note
 from tailsafe.base.types import Floats
@@ -72,7 +73,8 @@ def missing_notes(columns: Columns, survey: Segments) -> tuple[Note, ...]:
     for j, name in enumerate(columns.covariates):
         unknown = int(survey.summaries.n.sum() - survey.totals["covariate counts"][:, j].sum())
         if unknown:
-            sentence = f"{name!r} is missing for {unknown:,}, whose values are not adjusted."
+            count = text.counted(unknown, "row" if columns.unit is None else "unit")
+            sentence = f"{name!r} is missing for {count}, for which it adjusts nothing."
             notes.append(Note("missing-covariate", sentence))
     return tuple(notes)
 
@@ -94,7 +96,7 @@ def _allowance_for_fitting(fit: CovariateFit, survey: Segments) -> float:
     if fit.n_terms > max(free / 4, 1):
         raise InputError(
             f"the covariates have {fit.n_terms:,} terms, which is too many for "
-            f"{survey.summaries.n.sum():,} observations"
+            f"{survey.summaries.n.sum():,} observations; use fewer covariates or categories"
         )
     return free / max(free - fit.n_terms, 1)
 
