@@ -309,3 +309,11 @@ def test_any_bytes_give_finite_values_or_our_error(tmp_path_factory, head, piece
         return
     assert not np.isinf(found).any()
     assert len(found) <= len(path.read_bytes().splitlines())
+
+
+@pytest.mark.usefixtures("any_piece_size")
+def test_a_summary_row_in_a_followed_set_of_files_is_one_stray_line(write):
+    first = write(ROWS + "Subtotal,,90\n" + "x,d,5\n" * 9, "first.csv")
+    reader = Reader([str(first), str(write(ROWS))], ["amount"], live=True, follow=True)
+    assert sum(map(len, reader.batches_of(0))) == 12
+    assert reader.notes()[0].startswith("1 stray line skipped")

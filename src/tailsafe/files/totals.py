@@ -54,6 +54,7 @@ class Totals:
             for batch in group:
                 last_row = batch.row_numbers.max(initial=0)
                 own = [refusal for refusal in refusals if (refusal.row or 0) <= last_row]
+                refusals = refusals[len(own) :]
                 yield batch.without_rows([found.row for found in summaries]), own
 
     def _summaries(self, group: list[Batch], *, is_last: bool) -> list[Found]:
