@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import linear_model
 
+import tailsafe as ts
 from tailsafe.learn import Lasso, LinearRegression, PoissonRegressor, Ridge
 
 SIZES = [2000, 20_000]  # All in the sample, and in passes.
@@ -152,3 +153,16 @@ def test_a_cell_that_is_not_finite_is_named(rng, n, bad):
     X[1234, 1] = bad
     with pytest.raises(ValueError, match="1234|1,234"):  # noqa: RUF043
         LinearRegression().fit(X, X[:, 0])
+
+
+@pytest.mark.parametrize("n", [60, 100])
+def test_a_small_sample_of_a_heavy_tail_keeps_its_largest_rows(rng, n):
+    dropped, totals = [], []
+    for _ in range(150):
+        X, y = rng.integers(0, 2, (n, 1)), rng.lognormal(0, 2, n)
+        model = LinearRegression().fit(X, y)
+        dropped.append((model.discounted_weights_ == 0).any())
+        totals.append([model.predict(X).mean(), ts.mean(y).estimate])
+    assert np.mean(dropped) <= 0.04
+    predicted, of_mean = np.mean(totals, axis=0)
+    assert predicted == pytest.approx(of_mean, rel=0.05)

@@ -15,7 +15,11 @@ from tailsafe.models.families import Family, Terms
 # would never settle, so solvers for such fits ask for fewer.
 MOST_SOLVES = 12
 MOST_FLEXIBLE_SOLVES = 2
-_GARBAGE_ROUNDS = 2  # Any later, and a row that is partly kept would bend the fit and look real.
+# Garbage is judged at the start, and after the first solve. Any later, and a row that is partly
+# kept would bend the fit and look real. But a heavy tail can draw that solve away from the usual
+# rows. Their residuals are then all alike, and the tail would look thin. So the start's judgement
+# stands if their sizes have grown by this factor.
+_DRAWN_AWAY = 1.25
 _FEWEST_DIFFERING = 3  # With fewer, the rows to clip are all that the target says.
 _TINY_SHARE = 1e-3  # Of the level: the size left to a caught row, so that no matrix is singular.
 _CENTRAL = 2.0  # Times the median distance. Further out, a large residual may be a large unit's.
@@ -105,10 +109,11 @@ def refit(solver: Solver, outliers: int, most_solves: int = MOST_SOLVES) -> Weig
     """The weights of the solver's last solve."""
     suspects = solver.suspects
     sizes = sizes_of(solver.start(), suspects.importance)
-    real = np.ones(len(sizes))
+    usual_size = np.median(sizes)
+    real = _real_weights(suspects, sizes, outliers, so_far=np.ones(len(sizes)))
     weights = None
     for round_number in range(most_solves):
-        if round_number < _GARBAGE_ROUNDS:
+        if round_number == 1 and np.median(sizes) <= _DRAWN_AWAY * usual_size:
             real = _real_weights(suspects, sizes, outliers, so_far=real)
         # With any weight at all, a far-out row could bend the first fit toward itself.
         proposed = np.floor(real) if weights is None else real
