@@ -186,3 +186,13 @@ def test_the_order_of_units_is_ignored_unless_asked_for(series):
     frame = pd.DataFrame({"x": series, "user": np.arange(9000) // 2})
     assert ts.mean_by(frame, "x", unit="user").effective_n[0] == 4500
     assert ts.mean_by(frame, "x", unit="user", independent=False).effective_n[0] < 1000
+
+
+def test_a_long_swing_leaves_the_limits_on_the_scale_of_the_data(rng):
+    level = np.cumsum(rng.normal(size=100)).repeat(1000)
+    x = 50 + level + rng.lognormal(0, 1.5, len(level))
+    for anytime in (False, True):
+        found = ts.mean(x, anytime=anytime, independent=False)
+        assert found.effective_n < 100
+        true_means = 50 + level + np.exp(1.125)
+        assert true_means.min() - 1 < found.low < found.high < true_means.max() + 1

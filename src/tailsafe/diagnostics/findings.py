@@ -15,6 +15,7 @@ from tailsafe.diagnostics.dominance import DominantRows
 from tailsafe.diagnostics.profile import Profile
 from tailsafe.diagnostics.row_order import STRETCHES
 from tailsafe.diagnostics.tail import Tail
+from tailsafe.intervals.notes import worth
 
 _HEAVY_INDEX = 3  # Below this tail index, the skew is infinite.
 _INFINITE_VARIANCE_INDEX = 2
@@ -114,9 +115,9 @@ def order(profile: Profile) -> dict[str, str]:
     effective_n = profile.default_mean.effective_n[0]
     if effective_n < profile.n:
         sentence = (
-            f"Neighbouring rows are alike, and are worth about {effective_n:,.0f} independent "
-            "ones; the default interval allows for that, and a t-interval does not. If rows share "
-            "a user or a period, name it as the unit."
+            f"Neighbouring rows are alike, and {worth(effective_n)}; the default interval allows "
+            "for that, and a t-interval does not. If rows share a user or a period, name it as the "
+            "unit."
         )
         return {"autocorrelation": sentence}
     if profile.differing < _FEWEST_FOR_ORDER or profile.order.variance() < _LEAST_VARIANCE:

@@ -8,7 +8,7 @@ from tailsafe.base import text
 from tailsafe.base.notes import Note
 from tailsafe.base.types import Array, Bools, Floats, Guarantee, Ints
 from tailsafe.intervals.clipped import clip_budget, order_rules
-from tailsafe.intervals.notes import IGNORE_ORDER, ORDER_IS_TIME, contradicted_note
+from tailsafe.intervals.notes import IGNORE_ORDER, ORDER_IS_TIME, contradicted_note, worth
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels import two_arms_order
 from tailsafe.kernels.dependence import ALIKE, NOTHING, TREND
@@ -72,9 +72,9 @@ def likeness_of(control: Summaries, treatment: Summaries, settings: Settings) ->
 
 def order_note(verdict: int, other: Interval, effective_n: float, guarantee: Guarantee) -> Note:
     """`other` is the difference that the opposite judgement would give."""
-    worth = f"are worth about {effective_n:,.0f} independent ones"
+    rows_worth = worth(effective_n)
     if guarantee == "finite-sample":
-        return contradicted_note(guarantee, worth)
+        return contradicted_note(guarantee, rows_worth)
     _, low, high = text.round_together(*other)
     if verdict == TREND:
         sentence = (
@@ -83,7 +83,7 @@ def order_note(verdict: int, other: Interval, effective_n: float, guarantee: Gua
         )
         return Note("trend", sentence)
     sentence = (
-        f"Neighbouring rows are alike, and {worth}, so the intervals are wider. If the rows were "
-        f"dealt to the arms at random, {IGNORE_ORDER} gives a difference of [{low}, {high}]."
+        f"Neighbouring rows are alike, and {rows_worth}, so the intervals are wider. If the rows "
+        f"were dealt to the arms at random, {IGNORE_ORDER} gives a difference of [{low}, {high}]."
     )
     return Note("widened", sentence)

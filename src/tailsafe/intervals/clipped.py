@@ -4,7 +4,9 @@ import functools
 
 import numpy as np
 
+from tailsafe.base.threads import map_in_order
 from tailsafe.base.types import Array, Bools
+from tailsafe.data.blocks import spans
 from tailsafe.intervals import tuned
 from tailsafe.intervals.quantiles import quantiles
 from tailsafe.intervals.settings import Settings
@@ -16,13 +18,20 @@ from tailsafe.kernels.one_mean import MeanRules
 from tailsafe.summaries.summary import Summaries
 
 NOTHING_SPARED = Spared(np.empty(0), np.empty(0))
+_READ_AT_ONCE = 2**13  # Summaries for one task of a thread.
 
 
 def clipped_readings(summaries: Summaries, settings: Settings, spared: Spared) -> Array:
     """A `READING` for each summary."""
     readings = np.empty(len(summaries), one_mean.READING)
     multipliers = quantiles(summaries.n, settings)
-    one_mean.read_means(summaries.arrays, multipliers, spared, mean_rules(settings), readings)
+    rules = mean_rules(settings)
+
+    def read(span: slice) -> None:
+        rows = (span.start, span.stop)
+        one_mean.read_means(summaries.arrays, rows, multipliers, spared, rules, readings)
+
+    list(map_in_order(read, spans(len(summaries), cells=_READ_AT_ONCE)))
     return readings
 
 
@@ -51,7 +60,6 @@ def mean_rules(settings: Settings) -> MeanRules:
         fewest_differing=tuned.FEWEST_DIFFERING,
         skew_weights=tuned.ANYTIME_SKEW if settings.anytime else tuned.ONE_LOOK_SKEW,
         binary_skew_weights=tuned.BINARY_SKEW,
-        anytime=settings.anytime,
         reads_order=not settings.independent,
         order=order_rules(settings),
     )

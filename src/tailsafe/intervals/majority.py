@@ -4,8 +4,6 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from scipy import special
-
 from tailsafe.base.errors import InputError
 
 
@@ -19,11 +17,15 @@ class Tolerance(NamedTuple):
 
 def tail(n_groups: int, count: int, chance: float) -> float:
     """`P(Bin(n_groups, chance) >= count)`."""
+    from scipy import special  # Slow to load, and a default monitor has no use for it.
+
     return float(special.bdtrc(count - 1, n_groups, chance))
 
 
 def tolerable_chance(n_groups: int, count: Any, delta: float) -> Any:
     """The chance of failure per group at which `count` or more fail with probability `delta`."""
+    from scipy import special
+
     return special.betaincinv(count, n_groups - count + 1, delta)
 
 

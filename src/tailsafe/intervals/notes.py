@@ -36,11 +36,12 @@ def notes_on_row(readout: Readout, row: int, settings: Settings) -> tuple[Note, 
     if readout.is_unbounded[row]:
         return (unbounded_note(readout.guarantee, settings),)
     verdict = readout.verdicts[row]
+    rows_worth = worth(readout.effective_n[row])
     if verdict == ALIKE and not readout.follows_order:
-        return (contradicted_note(readout.guarantee, _worth(readout, row)),)
+        return (contradicted_note(readout.guarantee, rows_worth),)
     if verdict == ALIKE:
         sentence = (
-            f"Neighbouring rows are alike, and {_worth(readout, row)}, so the interval is wider. "
+            f"Neighbouring rows are alike, and {rows_worth}, so the interval is wider. "
             f"If their order means nothing, {IGNORE_ORDER} gives {_other_span(readout, row)}. If "
             "they are grouped, name the groups with by or unit."
         )
@@ -62,7 +63,7 @@ def notes_on_all(readout: Readout, settings: Settings) -> tuple[Note, ...]:
     n_alike = int(np.count_nonzero(readout.verdicts == ALIKE))
     n_trends = int(np.count_nonzero(readout.verdicts == TREND))
     if n_alike and not readout.follows_order:
-        notes.append(contradicted_note(readout.guarantee, f"so for {_intervals(n_alike)}"))
+        notes.append(contradicted_note(readout.guarantee, f"this affects {_intervals(n_alike)}"))
     elif n_alike:
         sentence = (
             f"Widened {_intervals(n_alike)}, because neighbouring rows are alike; see effective_n. "
@@ -103,8 +104,8 @@ def contradicted_note(guarantee: Guarantee, detail: str) -> Note:
     )
 
 
-def _worth(readout: Readout, row: int) -> str:
-    return f"are worth about {readout.effective_n[row]:,.0f} independent ones"
+def worth(effective_n: float) -> str:
+    return f"are worth about {effective_n:,.0f} independent ones"
 
 
 def _intervals(count: int) -> str:

@@ -59,7 +59,8 @@ SHORT_RANGE = 2.5
 LEAST_NOISE = 1e-3
 # Fewer blocks than this are often in rising or falling order by chance.
 FEWEST_SORTED_BLOCKS = 12
-# One narrow look spoils a monitor's whole run, so it needs this many values to see a trend.
+# One narrow look spoils a monitor's whole run, so it needs this many values to see a trend. At
+# this many, its limits may reach twice as far as the batches' means, and the extra fades as 1/n.
 FEWEST_FOR_ANYTIME_TREND = 2048
 
 # A ratio's residuals are taken again, about a clipped ratio, if clipping them moves it by this many

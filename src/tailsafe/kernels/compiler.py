@@ -20,8 +20,11 @@ from tailsafe.kernels import cache, elementwise
 
 
 def register(function: Callable[..., Any], fastmath: bool | set[str]) -> None:
-    """Let compiled code call a plain function."""
-    register_jitable(error_model="numpy", fastmath=fastmath)(function)
+    """Let compiled code call a plain function.
+
+    Inlining lets Numba drop the reference counts of its arrays, which are half a small call's time.
+    """
+    register_jitable(error_model="numpy", fastmath=fastmath, forceinline=True)(function)
 
 
 def dispatcher(

@@ -48,7 +48,7 @@ class OrderRules(NamedTuple):
 class Dependence(NamedTuple):
     """A verdict and, unless that is `NOTHING`, what the rows would be worth if they were alike.
 
-    The mean's variance is then `inflation` times as large, on `df` degrees of freedom. The blocks'
+    The mean's variance is then `inflation` times as large, on `df` degrees of freedom. The batches'
     means run from `lowest` to `highest`.
     """
 
@@ -91,7 +91,8 @@ def dependence(
     if not vary_too_much(fine, rules) or is_sorted_by_value(blocks, clipped, rules):
         return no_dependence()
     verdict, inflation, df = likeness(fine, clipped.n, rules)
-    means = fine.sums / fine.counts * clipped.std + clipped.mean
+    batches = _pooled_into(fine, rules.batches)
+    means = batches.sums / batches.counts * clipped.std + clipped.mean
     return Dependence(verdict, inflation, df, means.min(), means.max())
 
 

@@ -43,6 +43,7 @@ READING = np.dtype(
         ("wide_low", np.float64),
         ("wide_high", np.float64),
         ("effective_n", np.float64),
+        ("df", np.float64),
         ("verdict", np.int32),
         ("is_binary", np.bool_),
     ],
@@ -59,7 +60,6 @@ class MeanRules(NamedTuple):
     fewest_differing: int
     skew_weights: SkewWeights
     binary_skew_weights: SkewWeights
-    anytime: bool
     reads_order: bool
     order: OrderRules
 
@@ -104,23 +104,33 @@ def _limit(
 
 @compiled
 def _wide_limits(
-    sides: _Sides, quantile: float, n: float, found: Dependence, anytime: bool
+    sides: _Sides, quantile: float, n: float, found: Dependence, rules: OrderRules
 ) -> tuple[float, float]:
-    """The limits for rows that are alike: the same tail area, on fewer degrees of freedom."""
+    """The limits for rows that are alike: the same tail area, on fewer degrees of freedom.
+
+    With very few, they would leave the data's scale, so they stop at the batches' means. A
+    monitor's first rows may all lie in one swing, so early on its limits may reach further.
+    """
     tail = student_tail(quantile, n - 1)
     low, high = _limits(sides, student_quantile(tail, found.df), found.inflation)
-    if anytime:
-        return low, high
-    return max(low, found.lowest), min(high, found.highest)
+    slack = rules.fewest_for_trend / n
+    floor = found.lowest - slack * (sides.low.mean - found.lowest)
+    ceiling = found.highest + slack * (found.highest - sides.high.mean)
+    return max(low, min(floor, found.lowest)), min(high, max(ceiling, found.highest))
 
 
 @kernel(lambda summaries, *_: 500 * len(summaries.bulks) + 3 * len(summaries.order.counts))
 def read_means(
-    summaries: Ragged, quantiles: Floats, spared: Spared, rules: MeanRules, out: Array
+    summaries: Ragged,
+    rows: tuple[int, int],
+    quantiles: Floats,
+    spared: Spared,
+    rules: MeanRules,
+    out: Array,
 ) -> None:
-    """Fill in a `READING` for each summary and its quantile."""
+    """Fill in a `READING` for each summary in this range of `rows`, with its quantile."""
     room = new_batches()
-    for i in range(len(quantiles)):
+    for i in range(rows[0], rows[1]):
         summary = summary_at(summaries, i)
         n = size_of(summary)
         window = find_window(summary, rules.budget, rules.outliers)
@@ -149,10 +159,11 @@ def read_means(
                 blocks = blocks_at(summaries.order, i)
                 found = dependence(blocks, summary, edges, clipped, rules.order, room)
             if found.verdict != NOTHING:
-                wide_low, wide_high = _wide_limits(sides, quantiles[i], n, found, rules.anytime)
+                wide_low, wide_high = _wide_limits(sides, quantiles[i], n, found, rules.order)
         reading["low"] = low
         reading["high"] = high
         reading["wide_low"] = min(wide_low, low)
         reading["wide_high"] = max(wide_high, high)
         reading["effective_n"] = n / found.inflation if found.verdict == ALIKE else n
+        reading["df"] = found.df
         reading["verdict"] = found.verdict
