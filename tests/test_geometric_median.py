@@ -160,3 +160,17 @@ def test_a_vector_mean_outvotes_the_largest_float_in_any_group(rng, row):
     X[row] = 1.79e308
     result = ts.vector_mean(X, trace=500, outliers=1)
     assert np.linalg.norm(result.estimate) < 10 < result.radius < 200
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+@pytest.mark.parametrize("wild", [1, 1e12, 1e200])
+def test_long_rows_get_the_median_of_the_short_rows_that_they_repeat(rng, offset, wild):
+    short = rng.normal(size=(7, 4)) + offset
+    short[0] *= wild
+    found = ts.geometric_median(np.tile(short, 500), tol=1e-10)
+    assert found == pytest.approx(np.tile(ts.geometric_median(short, tol=1e-10), 500), abs=1e-6)
+
+
+def test_a_long_row_that_is_the_median_is_returned_exactly(rng):
+    rows = rng.normal(size=(3, 1000))[[0, 1, 2, 1, 1]]
+    assert np.array_equal(ts.geometric_median(rows), rows[1])

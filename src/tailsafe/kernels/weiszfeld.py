@@ -157,11 +157,16 @@ def _step(offset: Floats, pull: Floats, forces: _Forces, overshoot: float, spare
 
 
 @kernel(lambda points, *_: 300 * len(points) + points.size / 10)
-def euclidean_median(points: Floats, weights: Floats, tol: float, max_iter: int) -> Solution:
-    """Weights are positive and sum to 1. The gap is NaN if a distance is NaN or too large."""
+def euclidean_median(
+    points: Floats, weights: Floats, start: Solution, tol: float, max_iter: int
+) -> Solution:
+    """Weights are positive and sum to 1. The gap is NaN if a distance is NaN or too large.
+
+    The offset of the `start` is overwritten.
+    """
     n, width = points.shape
-    anchor = int(np.argmax(weights))
-    offset = np.zeros(width)
+    anchor = start.anchor
+    offset = start.offset
     milestone = np.zeros(width)  # The offset before the last line search.
     pull = np.empty(width)
     spare = np.empty(width)

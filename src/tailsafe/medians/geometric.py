@@ -15,6 +15,7 @@ from tailsafe.kernels.jit import read_only
 from tailsafe.kernels.weiszfeld import Solution, euclidean_median
 
 _NO_ANCHOR = -1  # In a `Solution` whose offset is the answer itself.
+_COLUMNS_PER_PAIR = 16  # Of rows. With this many, their inner products save several passes.
 _LARGER_UNIT = 2.0**64  # In this unit, no distance between finite points overflows.
 
 
@@ -96,7 +97,8 @@ def _solve(rows: Floats, shares: Floats, norm: Any, tol: float, max_iter: int) -
     if p < 1:
         raise InputError(f"norm must be at least 1, or a matrix, got {norm!r}")
     if p == 2 and rows.shape[1] > 1:
-        return euclidean_median(read_only(rows), shares, tol, max_iter)
+        start = _start(rows, shares, tol, max_iter)
+        return euclidean_median(read_only(rows), shares, start, tol, max_iter)
     from tailsafe.medians.lp_median import coordinate_median, lp_median  # It loads SciPy.
 
     require_finite(rows, "points")
@@ -105,6 +107,33 @@ def _solve(rows: Floats, shares: Floats, norm: Any, tol: float, max_iter: int) -
     if p == 1 or rows.shape[1] == 1:
         return Solution(anchor=_NO_ANCHOR, offset=coordinate_median(rows, shares), gap=0.0)
     return lp_median(rows, shares, p, tol, max_iter)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _start(rows: Floats, shares: Floats, tol: float, max_iter: int) -> Solution:
+    """The heaviest point or, for a few long rows, the median within the space that they span.
+
+    Inner products lose digits beside a wild point, so that median is only a start.
+    """
+    n, width = rows.shape
+    heaviest = Solution(int(np.argmax(shares)), np.zeros(width), math.inf)
+    if width < _COLUMNS_PER_PAIR * n * n:
+        return heaviest
+    products = rows @ rows.T
+    if not np.isfinite(products).all():
+        return heaviest
+    squares, axes = np.linalg.eigh(products)
+    coordinates = read_only(np.ascontiguousarray(axes * np.sqrt(squares.clip(0))))
+    start = heaviest._replace(offset=np.zeros(n))
+    anchor, offset, _ = euclidean_median(coordinates, shares, start, tol / 2, max_iter)
+    distances = np.linalg.norm(coordinates - coordinates[anchor] - offset, axis=1)
+    if not distances.min() > 0:
+        return heaviest._replace(anchor=anchor)
+    # A median is the mean of the points, weighted by their shares over their distances.
+    multiples = shares * (distances.min() / distances)
+    multiples /= multiples.sum()
+    multiples[anchor] -= 1
+    return Solution(anchor, multiples @ rows, math.inf)
 
 
 def _mahalanobis_median(

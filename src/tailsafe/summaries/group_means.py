@@ -59,7 +59,8 @@ def group_means(source: Source[Array], name: str, n_groups: int, seed: int) -> t
     if n < n_groups:
         sums = sums[sizes > 0]
         sizes = sizes[sizes > 0]
-    return (sums.T / (sizes * factor)).T, n
+    np.divide(sums.T, sizes * factor, out=sums.T)
+    return sums, n
 
 
 def present_group_means(
