@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_series
 
 from tailsafe.base.errors import InputError
@@ -51,6 +52,8 @@ def take_rows(data: Any, rows: Ints) -> Any:
     """The rows at these positions."""
     if isinstance(data, list | tuple | range):
         return [data[row] for row in rows]
+    if isinstance(data, np.ndarray):
+        return data.take(rows, axis=0)  # Twice as quick as indexing.
     if hasattr(data, "tocsr"):  # A sparse matrix, perhaps in a format that cannot be indexed.
         return data.tocsr()[rows]
     frame = nw.from_native(data, pass_through=True, allow_series=True)

@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,7 +15,8 @@ from tailsafe.data.arrays import as_finite
 
 _TOL = 1e-7  # On the gradient, in units where the loss's curvature is about 1.
 _STALLED_TOL = 1e-3  # Accepted when rounding stops an optimiser short of the above.
-_EXPONENTS = range(-256, 256)  # A parameter's scale is 2 to one of these powers.
+_EXPONENTS = range(-256, 256)  # A parameter's scale is near 2 to one of these powers.
+_NEAR = 16  # A bend within this factor of the one that is wanted is scaled to it.
 
 # Steps for central differences, as fractions of a parameter's scale.
 _GRADIENT_STEP = 1e-4
@@ -90,7 +92,7 @@ class Problem:
                 lambda v: self._mean_loss(v, *group), w, _GRADIENT_STEP * steps
             )
         by_row = np.reshape(self.gradient(w, *group), (-1, len(w)))
-        return np.asarray(by_row.mean(axis=0))
+        return np.asarray(by_row[0] if len(by_row) == 1 else by_row.mean(axis=0))
 
     def _mean_loss(self, w: Floats, *group: Any) -> Any:
         losses = self.loss(w, *group)
@@ -101,29 +103,39 @@ class Problem:
         loss_here = self._mean_loss(w, *group)
         loss_scale = abs(loss_here) / 100 or 1.0
 
-        def is_long_enough(axis: Floats, exponent: int) -> bool:
+        def bend(axis: Floats, exponent: int) -> float:
             step = axis * 2.0**exponent
             ahead = self._mean_loss(w + step, *group)
             behind = self._mean_loss(w - step, *group)
-            is_flat = ahead + behind - 2 * loss_here < loss_scale  # False on overflow.
-            return not is_flat
+            return float((ahead + behind - 2 * loss_here) / loss_scale)
 
-        exponents = [0]
+        steps = []
+        exponent = 0
         for axis in np.eye(len(w)):
-            exponents.append(
-                _least_exponent(functools.partial(is_long_enough, axis), exponents[-1])
-            )
-        return _Scales(parameters=2.0 ** np.array(exponents[1:]), loss=float(loss_scale))
+            exponent, step = _unit_bend(functools.partial(bend, axis), guess=exponent)
+            steps.append(step)
+        return _Scales(parameters=np.array(steps), loss=float(loss_scale))
 
 
-def _least_exponent(is_long_enough: Callable[[int], bool], guess: int) -> int:
-    """Neighbouring parameters mostly have one scale, so it first looks near the last one."""
-    is_long_enough = functools.cache(is_long_enough)
-    near = range(max(guess - 2, _EXPONENTS[0]), min(guess + 2, _EXPONENTS[-1]))
-    place = bisect.bisect(near, False, key=is_long_enough)
-    if 0 < place < len(near):
-        return near[place]
-    return _EXPONENTS[bisect.bisect(_EXPONENTS[:-1], False, key=is_long_enough)]
+def _unit_bend(bend: Callable[[int], float], guess: int) -> tuple[int, float]:
+    """The step whose bend is about 1, and a power of two near it.
+
+    Neighbouring parameters mostly have one scale, so the last one's is tried first.
+    """
+    bend = functools.cache(bend)
+
+    def is_long_enough(exponent: int) -> bool:
+        return not bend(exponent) < 1  # An overflow gives NaN.
+
+    def is_near(exponent: int) -> bool:
+        return 1 / _NEAR < bend(exponent) < _NEAR
+
+    exponent = guess
+    if not is_near(guess):
+        exponent = _EXPONENTS[bisect.bisect(_EXPONENTS[:-1], False, key=is_long_enough)]
+    if is_near(exponent):  # A bend grows with the square of its step.
+        return exponent, 2.0**exponent / math.sqrt(bend(exponent))
+    return exponent, 2.0**exponent
 
 
 def _central_differences(function: Callable[[Floats], Any], w: Floats, steps: Floats) -> Floats:
