@@ -30,7 +30,7 @@ Mode: TypeAlias = Literal["auto", "always", "never"]
 _COMPILE_ONE = 1.0  # It takes about three times this, but later processes share the gain.
 _LOAD_NUMBA = 0.6
 _LOAD_ONE = 0.02
-_BRIEF = 0.05
+_BRIEF = 0.25  # In a long job, a kernel that takes less in all is not worth compiling.
 _LOOP_CALLS = 500  # A kernel that is called this often is in a loop, which will go on.
 _LARGE_ARRAY = 2**20  # An array is cut into blocks of at least this size only if it is larger.
 
@@ -112,11 +112,11 @@ class Kernel(Generic[Arguments, Returned]):
             expect_long_job()
             return True
         next_call = self._microseconds(*arguments) / 1e6
-        if process.is_long_job:  # Only a kernel that is called once, and briefly, is not worth it.
-            return self._calls > 0 or next_call >= _BRIEF or self._is_cached()
         own_seconds = self._seconds + next_call
         if own_seconds >= _COMPILE_ONE or self._calls >= _LOOP_CALLS:
             return True
+        if process.is_long_job:
+            return own_seconds >= _BRIEF or self._is_cached()
         if process.has_loaded_numba:
             is_worth_loading = own_seconds >= _LOAD_ONE
         else:
