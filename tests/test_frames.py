@@ -215,3 +215,14 @@ def test_what_is_not_a_frame_or_is_empty(frame):
         ts.mean_by({"spend": [1]}, "spend")
     with pytest.raises(ValueError, match="has no values"):
         ts.mean_by(frame[:0], "spend", by="arm")
+
+
+def test_very_many_segments_get_the_same_intervals_in_longer_blocks(rng, monkeypatch):
+    frame = pd.DataFrame({"x": rng.lognormal(size=150_000), "key": np.arange(150_000) % 20_000})
+    one_segment = ts.mean(frame.x[frame.key == 19_999])
+    table = ts.mean_by(frame, "x", by="key")
+    assert table.n.iloc[-1] == one_segment.n
+    assert table.high.iloc[-1] == pytest.approx(one_segment.high)
+    monkeypatch.setattr("tailsafe.summaries.backends._BLOCK_ROWS", 10_000)
+    monkeypatch.setattr("tailsafe.summaries.backends._SAMPLED_ROWS", 1000)
+    pd.testing.assert_frame_equal(ts.mean_by(frame, "x", by="key"), table)

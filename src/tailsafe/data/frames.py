@@ -51,7 +51,10 @@ def _described(frame: Any) -> "nw.DataFrame[Any] | nw.LazyFrame[Any]":
 
 
 def require_columns(frame: Any, names: Sequence[str]) -> None:
-    columns = _described(frame).columns
+    _require_among(names, _described(frame).columns)
+
+
+def _require_among(names: Sequence[str], columns: list[str]) -> None:
     absent = [name for name in names if name not in columns]
     if absent:
         raise InputError(
@@ -96,6 +99,7 @@ def _wrap(frame: Any) -> "nw.DataFrame[Any]":
 def to_arrow(frame: Any, names: Sequence[str], keys: Sequence[str] = ()) -> pa.Table:
     """The named columns of a frame in memory. Those that are `keys` may become dictionaries."""
     wrapped = _wrap(frame)
+    _require_among(names, wrapped.columns)
     columns = []
     for name in names:
         series = wrapped.get_column(name)
@@ -158,17 +162,25 @@ def like(frame: Any, table: pa.Table, keys: Sequence[Any]) -> Any:
         return result.sort(keys, nulls_last=True) if keys else result
     if lazy is not None:
         return table.to_pandas(integer_object_nulls=True)
-    if is_dask(frame) or _wrap(frame).implementation.is_pandas():
-        result = table.drop_columns([str(key) for key in keys]).to_pandas()
-        for position, key in enumerate(keys):
-            result.insert(position, str(key), _pandas_keys(table[str(key)], frame.dtypes[key]))
-        return result
+    if is_dask(frame) or nw.dependencies.is_pandas_dataframe(frame):
+        return _as_pandas(table, {str(key): frame[key].dtype for key in keys})
     wrapped = _wrap(frame)
     backend: Any = wrapped.implementation
     native = nw.from_arrow(table, backend=backend).to_native()
     if wrapped.implementation.is_polars():
         return native.cast({key: frame.schema[key] for key in keys})
     return native
+
+
+def _as_pandas(table: pa.Table, key_types: dict[str, Any]) -> Any:
+    import pandas
+
+    columns = {name: _pandas_keys(table[name], dtype) for name, dtype in key_types.items()}
+    others = table.drop_columns(list(key_types))
+    for name, column in zip(others.column_names, others.columns, strict=True):
+        is_text = pa.types.is_string(column.type)
+        columns[name] = column.to_pandas().array if is_text else column.to_numpy()
+    return pandas.DataFrame(columns)
 
 
 def _pandas_keys(column: pa.ChunkedArray, dtype: Any) -> Any:

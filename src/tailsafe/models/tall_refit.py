@@ -24,6 +24,7 @@ from tailsafe.summaries.sources import Source
 
 _FEWEST_SAMPLED = 2048
 _SAMPLED_PER_UNKNOWN = 4
+_GLM_SAMPLE_CELLS = 2**16  # On so few, one refit of all the rows is quicker than one in each pass.
 _MOST_LINEAR_PASSES = 4
 _DRIFT = 1.25  # Residuals may shrink by this factor before the suspects must be chosen again.
 
@@ -55,6 +56,8 @@ def refit_tall(source: Source[Rows], model: LinearModel, *, width: int, outliers
     """`width` is the number of features."""
     source = source.positioned()
     sample_size = max(_FEWEST_SAMPLED, _SAMPLED_PER_UNKNOWN * width)
+    if not model.family.is_linear:
+        sample_size = max(sample_size, _GLM_SAMPLE_CELLS // (width + 2))
     setting = Setting.of(source, model, outliers=outliers, sample_size=sample_size)
     if setting.survey.is_complete:
         last = _refit_sample(setting)

@@ -10,6 +10,7 @@ from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats
 from tailsafe.data import frames
 from tailsafe.data.blocks import spans
+from tailsafe.data.labels import factorize
 from tailsafe.summaries.block_backend import Block, BlockBackend
 from tailsafe.summaries.observations import Columns, RowBlock
 from tailsafe.summaries.passes import Backend
@@ -17,6 +18,8 @@ from tailsafe.summaries.sources import Local, Source
 from tailsafe.summaries.units import unit_blocks
 
 _BLOCK_ROWS = 2**23  # Large, so that each of 1,000 groups has many more rows than extremes.
+_LONG_BLOCK_ROWS = 2**25  # For very many groups, where a merge costs more than threads gain.
+_SAMPLED_ROWS = 2**16
 
 
 def backend_for(
@@ -63,14 +66,23 @@ def _table_source(
     """The named columns. On a cluster, all rows of one `unit` are brought into one block."""
     if isinstance(frame, Source):
         return frame
-    frames.require_columns(frame, names)
     if frames.is_dask_frame(frame):
         from tailsafe.summaries.cluster import partitioned
 
+        frames.require_columns(frame, names)
         chosen = frame[list(names)]
         if unit is not None:
             chosen = chosen.shuffle(unit)
         return partitioned(chosen).map(functools.partial(frames.to_arrow, names=names))
     table = frames.to_arrow(frame, names, keys)
     cuts = spans(len(table), cells=_BLOCK_ROWS)
+    if len(cuts) > 1 and keys and _has_many_segments(table, keys):
+        cuts = spans(len(table), cells=_LONG_BLOCK_ROWS)
     return Local(lambda: [(table[span], span.start) for span in cuts])
+
+
+def _has_many_segments(table: pa.Table, keys: Sequence[str]) -> bool:
+    """Whether most rows of a sample have keys of their own."""
+    head = table.select([str(key) for key in dict.fromkeys(keys)])[:_SAMPLED_ROWS]
+    _, distinct = factorize(head)
+    return 2 * len(distinct) > len(head)

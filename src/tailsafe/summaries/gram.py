@@ -3,11 +3,16 @@
 An augmented row is `sqrt(weight) * [1, X - shift, y - shift]`, without `y` if there is no target.
 """
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from tailsafe.base.threads import map_in_order
 from tailsafe.base.types import Floats
+from tailsafe.data.blocks import spans
 from tailsafe.kernels.dealing import ROUND_ROBIN
 from tailsafe.kernels.gram import dealt_rows
 from tailsafe.summaries.design import Discounted, Rows, shifted_sparse
@@ -17,6 +22,7 @@ TOO_LARGE = "the data are too large to square in float64; rescale them"
 _FEWEST_PER_GROUP = 128  # Rows in a chunk: a product of fewer is mostly overhead.
 _GRAM_CONDITION = 1e4  # Of the rows. Its square is the error in a root from their Gram matrix.
 _QR_HEIGHT = 8  # Rows for each column in a chunk, so that the root so far adds little work.
+_PRODUCTS_PER_TASK = 2**28
 _QR_BLOCK = 32  # LAPACK's block size.
 
 
@@ -86,7 +92,7 @@ def root_of_rows(*blocks: Floats) -> Floats:
     """An upper triangular `R` for which `R.T @ R` is the Gram matrix of the blocks' rows."""
     rows = np.concatenate(blocks)
     with np.errstate(over="ignore", invalid="ignore"):
-        root = root_of_gram(rows.T @ rows)
+        root = root_of_gram(_summed(lambda span: _squared(rows[span]), *rows.shape))
     return _qr_root(rows) if root is None else root
 
 
@@ -121,11 +127,25 @@ def _gram_of_block(rows: Rows, shift: Floats) -> Floats:
         matrix = sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
         weighted = sparse.diags_array(rows.weights_or_ones()) @ matrix
         return np.asarray((matrix.T @ weighted).toarray())
-    total = np.zeros((rows.width, rows.width))
-    for _, chunk in rows.chunks(_QR_HEIGHT * rows.width):
-        matrix = augmented(chunk, shift)
-        total += matrix.T @ matrix
-    return total
+
+    def gram_of_span(span: slice) -> Floats:
+        total = np.zeros((rows.width, rows.width))
+        for _, chunk in rows[span].chunks(_QR_HEIGHT * rows.width):
+            total = _add(total, _squared(augmented(chunk, shift)))
+        return total
+
+    return _summed(gram_of_span, len(rows), rows.width)
+
+
+def _summed(gram_of_span: Callable[[slice], Floats], n: int, width: int) -> Floats:
+    """Wide rows come in few blocks, so a large product is itself shared among the threads."""
+    cuts = spans(n, width * width, max(_PRODUCTS_PER_TASK, width**3))
+    return functools.reduce(_add, map_in_order(gram_of_span, cuts))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _squared(matrix: Floats) -> Floats:
+    return matrix.T @ matrix
 
 
 def _accurate_cholesky(gram: Floats, scales: Floats) -> Floats | None:
