@@ -11,7 +11,7 @@ from study_experiments import (
     small_arm_power,
     unequal_tails,
 )
-from study_glms import glms, intervals
+from study_glms import glms, intervals, ordered_regression
 from study_means import continuous, one_look, outliers, widths
 from study_models import clean_regression, covariance, regression, totals, wild_rows
 from study_order import alike_rows, independent_rows, real_series, sorted_tables
@@ -31,7 +31,16 @@ SECTIONS = (
     *(unequal_tails, silent_arms, before_and_after),
     *(proportional, covariates, growing_units, segments, plans),
     *(changes, real_changes),
-    *(regression, clean_regression, wild_rows, totals, glms, intervals, covariance),
+    *(
+        regression,
+        clean_regression,
+        wild_rows,
+        totals,
+        glms,
+        intervals,
+        ordered_regression,
+        covariance,
+    ),
     *(real_regression, categories, real_glms, wrappers),
     *(sources, figures),
 )

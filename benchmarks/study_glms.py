@@ -8,6 +8,7 @@ import statsmodels.formula.api as smf
 from scipy import special
 from sklearn import linear_model
 from statsmodels.genmod import families
+from study_order import ALIKE
 from study_real_models import HILLSTROM, RAND, read
 from tables import show
 
@@ -182,3 +183,32 @@ def intervals(folder):
 
     header = ["Data", "Worst term's coverage", "The sandwich's", "Widths over the sandwich's"]
     show("Intervals for coefficients", header, (row(*case) for case in _interval_cases(folder)))
+
+
+def ordered_regression(_):
+    """The true slopes are 0. `slow` wanders as the noise does, and `late` marks the last third."""
+    terms = ["Intercept", "shuffled", "slow", "late"]
+    formula = "y ~ shuffled + slow + late"
+
+    def row(name):
+        rng = np.random.default_rng(19)
+        law = ALIKE[name]
+        limits = []
+        for y, slow in law.draw(rng, (2 * 400, 5 * N)).reshape(400, 2, -1):
+            late = 1.0 * (np.arange(len(y)) >= 2 / 3 * len(y))
+            columns = {"shuffled": rng.normal(size=len(y)), "slow": slow - law.mean, "late": late}
+            frame = pd.DataFrame(columns | {"y": y - law.mean})
+            ours = ts.regress(frame, formula).to_frame()[["low", "high"]].to_numpy()
+            lags = {"maxlags": int(4 * (len(y) / 100) ** (2 / 9))}
+            theirs = smf.ols(formula, frame).fit(cov_type="HAC", cov_kwds=lags)
+            limits.append([ours, theirs.conf_int().to_numpy()])
+        low, high = np.moveaxis(limits, -1, 0)
+        ours, theirs = ((low <= 0) & (high >= 0)).mean(axis=0)
+        ideal = 3.92 * np.std((low + high)[:, 1] / 2, axis=0)
+        widths = np.median((high - low)[:, 0], axis=0) / ideal
+        cells = zip(ours, theirs, widths, strict=True)
+        return name, *(f"{a:.1%} ({b:.1%}), {width:.2f}" for a, b, width in cells)
+
+    names = ["AR(0.5)", "AR(0.9)", "AR(0.99)", "AR(0.9), lognormal", "M/M/1 at load 0.7"]
+    title = "Rows in order: coverage (Newey and West's), and width over the ideal"
+    show(title, ["Noise", *terms], map(row, names))

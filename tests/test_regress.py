@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from helpers import agree, limits
+from scipy import signal
 
 import tailsafe as ts
 from tailsafe import learn
@@ -260,3 +261,57 @@ def test_the_command(people, cli, tmp_path):
     assert "plan[T.b]" in picture.read_text()
     assert "--alpha needs --features" in cli("fit", path, *options, "--alpha", 1).err
     assert "--unit needs --formula" in cli("fit", path, "y", "--features", "x", "--unit", "id").err
+
+
+def wandering_frame(rng, n=4000):
+    """The noise has a long-run variance 19 times its own, and every true coefficient is 0."""
+    noise = signal.lfilter([np.sqrt(0.19)], [1, -0.9], rng.normal(size=n))
+    return pd.DataFrame({"y": noise, "late": np.arange(n) >= n / 2, "x": rng.normal(size=n)})
+
+
+def test_alike_rows_widen_a_slow_term_and_leave_a_shuffled_one(rng):
+    fits = [ts.regress(wandering_frame(rng), "y ~ late + x") for _ in range(150)]
+    for term, error in ("late", np.sqrt(19 * 4 / 4000)), ("x", np.sqrt(1 / 4000)):
+        _, low, high = np.transpose([limits(fit[term]) for fit in fits])
+        assert np.mean((low <= 0) & (high >= 0)) >= 0.9
+        assert np.median(high - low) == pytest.approx(3.92 * error, rel=0.2)
+    assert codes(fits[0]) == ["widened"]
+    assert fits[0]["late"].effective_n < 500 < 3000 < fits[0]["x"].effective_n
+
+
+def test_independent_and_unit_ignore_the_order(rng, cli, write):
+    frame = wandering_frame(rng).assign(id=range(4000))
+    shuffled = ts.regress(frame.sample(frac=1, random_state=0), "y ~ x")
+    for options in {"independent": True}, {"unit": "id"}:
+        assert agree(ts.regress(frame, "y ~ x", **options)["Intercept"], shuffled["Intercept"])
+    path = write(frame.to_csv(index=False))
+    assert "alike" in cli("fit", path, "--formula", "y ~ x").out
+    assert "alike" not in cli("fit", path, "--formula", "y ~ x", "--independent").out
+    with pytest.raises(ValueError, match="cannot be used with unit"):
+        ts.regress(frame, "y ~ x", unit="id", independent=False)
+
+
+def test_a_table_sorted_by_a_column_outside_the_formula_keeps_its_intervals(people):
+    by_age = people.sort_values("age")
+    fit = ts.regress(by_age, "spend ~ plan")
+    assert codes(fit) == ["trend"]
+    assert agree(
+        fit["Intercept"], ts.regress(by_age, "spend ~ plan", independent=True)["Intercept"]
+    )
+    assert ts.regress(by_age, "spend ~ plan", independent=False)["Intercept"].effective_n < 500
+
+
+@pytest.mark.parametrize("family", ["gamma", "tweedie"])
+def test_a_small_category_gets_limits_on_the_scale_of_its_data(rng, family):
+    frame = pd.DataFrame({"y": rng.lognormal(0, 2, 20_000), "rare": np.arange(20_000) < 16})
+    found = ts.regress(frame, "y ~ rare", family=family).mean(frame[:1])
+    assert found.low < np.exp(2) < found.high < 1000 * found.estimate
+
+
+def test_an_exposure_given_as_the_offset_is_refused(rng):
+    frame = pd.DataFrame({"holders": rng.integers(3, 3000, 64), "x": rng.normal(size=64)})
+    frame["claims"] = rng.poisson(frame.holders / 10)
+    with pytest.raises(ValueError, match="pass its logarithm"):
+        ts.regress(frame, "claims ~ x", family="poisson", offset="holders")
+    with pytest.raises(ValueError, match="pass its logarithm"):
+        learn.PoissonRegressor().fit(frame[["x"]], frame.claims, offset=frame.holders)

@@ -28,6 +28,7 @@ def fit(
         str | None, Option(metavar="COL", help="Added to each linear prediction.")
     ] = None,
     unit: options.Unit = None,
+    independent: options.Independent = None,
     confidence_level: Annotated[float, Option(help="For each interval.")] = _DEFAULT_LEVEL,
     features: Annotated[
         list[str] | None,
@@ -69,6 +70,7 @@ def fit(
             "weights": weights,
             "offset": offset,
             "unit": unit,
+            "independent": independent,
             "confidence_level": confidence_level,
             "outliers": outliers,
         }
@@ -95,6 +97,7 @@ def fit(
         weights=weights,
         offset=offset,
         unit=unit,
+        independent=independent is not None,
         plot=plot,
     )
     paths, target = options.files_and_column(inputs)

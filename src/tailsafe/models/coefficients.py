@@ -9,8 +9,10 @@ from tailsafe.base.notes import Note
 from tailsafe.base.types import Floats, Ints
 from tailsafe.intervals.results import Estimate
 from tailsafe.models.contrast_limits import contrast_limits
+from tailsafe.models.families import Tweedie
 from tailsafe.models.influence import Influence
 from tailsafe.models.linear_model import LinearModel
+from tailsafe.models.residual_order import ResidualOrder
 
 FEW_ROWS = "few-rows"
 _FEW_SUPPORTING = 10  # Rows or units.
@@ -29,6 +31,7 @@ class Coefficients:
     ordinary: Floats
     unbounded: Ints
     influence: Influence
+    order: ResidualOrder
     confidence_level: float
     n: int
     missing: int
@@ -37,8 +40,13 @@ class Coefficients:
         """For contrasts with a row each, and a column for each term."""
         contrasts = self._with_intercept(contrasts)
         with serial_blas:
-            limits, support = contrast_limits(
-                self.influence, contrasts, contrasts @ self.coef, 1 - self.confidence_level
+            limits, support, inflations = contrast_limits(
+                self.influence,
+                contrasts,
+                contrasts @ self.coef,
+                delta=1 - self.confidence_level,
+                order=self.order,
+                has_log_link=isinstance(self.model.family, Tweedie),
             )
         limits.unbind(np.asarray(contrasts[:, self.unbounded].any(axis=1)))
         ordinary = contrasts @ self.ordinary
@@ -51,7 +59,7 @@ class Coefficients:
                 n=self.n,
                 missing=self.missing,
                 sample_mean=float(ordinary[i]),
-                effective_n=float(self.n),
+                effective_n=float(self.n / inflations[i]),
                 notes=_notes(float(support[i]), is_bounded=np.isfinite(limits.low[i])),
             )
             for i in range(len(contrasts))

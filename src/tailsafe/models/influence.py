@@ -1,5 +1,6 @@
 """How each row moves a contrast of the coefficients, summed into what an interval needs."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -69,7 +70,8 @@ class Influence:
     Attributes:
         n: The number of rows, or of units if there are any.
         null_space: Columns along which the shifted terms' coefficients change no prediction.
-        noise_variance: That of the standardised residuals, clipped as a mean's values are.
+        residuals: Standardised, and in order, of the rows that the fit need not pass through.
+        noise_variance: That of the residuals, clipped as a mean's values are.
         noise_skewness: Likewise.
     """
 
@@ -102,8 +104,8 @@ class Influence:
         self._newton_step = np.sum([step for _, step in parts], axis=0)
         is_free = (room > _LEAST_ROOM) & (information > 0)
         self._scores = np.where(is_free, scores / np.sqrt(np.maximum(room, _LEAST_ROOM)), 0.0)
-        standardised = self._scores[is_free] / self._levers[is_free]
-        self.noise_variance, self.noise_skewness = _clipped_variance_and_skewness(standardised)
+        self.residuals = self._scores[is_free] / self._levers[is_free]
+        self.noise_variance, self.noise_skewness = _clipped_variance_and_skewness(self.residuals)
 
     def are_determined(self, contrasts: Floats) -> Bools:
         """Whether each contrast, a row, is the same for all the fits that predict alike."""
@@ -118,7 +120,7 @@ class Influence:
         return np.asarray(contrasts @ self._coef + whitened @ self._newton_step)
 
     def sums(self, contrasts: Floats) -> Sums:
-        gradients = self._shifted(contrasts) @ self._whitener @ self._whitener.T
+        gradients = self._gradients(contrasts)
         if self._units is not None:
             return self._sums_by_unit(gradients, self._units)
 
@@ -127,6 +129,41 @@ class Influence:
             return Sums.of(effects * self._scores[span], effects * self._levers[span])
 
         return Sums.merged(list(map_in_order(summarise, self._spans)))
+
+    def inflations(self, contrasts: Floats, run: float) -> Floats:
+        """The factor in each contrast's variance, if every `run` of rows shared one residual.
+
+        This is Moulton's factor. It is `run` for a term that changes slowly along the rows, and 1
+        for one that is shuffled.
+        """
+        gradients = self._gradients(contrasts)
+        length = math.ceil(run)
+        run_sums = np.zeros((len(self._levers) // length + 1, len(contrasts)))
+        squares = np.zeros(len(contrasts))
+        for span in self._spans:
+            levers = self._features(span) @ gradients.T * self._levers[span, None]
+            runs, starts = np.unique(np.arange(span.start, span.stop) // length, return_index=True)
+            run_sums[runs] += np.add.reduceat(levers, starts)
+            squares += np.einsum("ij,ij->j", levers, levers)
+        in_whole_runs = np.einsum("ij,ij->j", run_sums, run_sums) / squares
+        likeness = (in_whole_runs - 1) / max(length - 1, 1)
+        return np.asarray(1 + (run - 1) * np.nan_to_num(likeness).clip(0, 1))
+
+    def link_scales(self, contrasts: Floats) -> Floats:
+        """How far each contrast moves when the rows that carry it move by 1 on the link's scale."""
+        gradients = self._gradients(contrasts)
+        variances, weighted_squares = np.zeros((2, len(contrasts)))
+        for span in self._spans:
+            effect_squares = (self._features(span) @ gradients.T) ** 2
+            information = self._levers[span] ** 2
+            variances += information @ effect_squares
+            weighted_squares += information @ effect_squares**2
+        usual_effects = np.sqrt(weighted_squares / variances)
+        return np.asarray(variances / usual_effects)
+
+    def _gradients(self, contrasts: Floats) -> Floats:
+        """A row's features times these give its effect on each contrast, for a score of 1."""
+        return np.asarray(self._shifted(contrasts) @ self._whitener @ self._whitener.T)
 
     def _sums_by_unit(self, gradients: Floats, units: Ints) -> Sums:
         pulls, levers, lever_squares = np.zeros((3, self.n, len(gradients)))

@@ -23,6 +23,7 @@ from tailsafe.models.grouping import off_median
 from tailsafe.models.influence import Influence
 from tailsafe.models.linear_model import LinearModel
 from tailsafe.models.regression import Regression
+from tailsafe.models.residual_order import ResidualOrder
 from tailsafe.models.results import LinearFit, collinearity_notes
 from tailsafe.models.row_solver import ordinary_fit
 from tailsafe.summaries.design import Rows
@@ -40,13 +41,14 @@ def regress(
     weights: str | None = None,
     offset: str | None = None,
     unit: str | None = None,
+    independent: bool | None = None,
     confidence_level: float = 0.95,
     outliers: int = 0,
 ) -> Regression:
     """Fit a formula, with an interval for each coefficient that allows for heavy tails.
 
     The fit is that of the estimators in `tailsafe.learn`, with no penalty. The intervals are
-    `approximate`, for independent rows or units. Rows with a missing value are skipped.
+    `approximate`, and widen if neighbouring rows are alike. Rows with a missing value are skipped.
 
     Args:
         frame: A pandas, Polars or Arrow frame.
@@ -57,6 +59,7 @@ def regress(
         weights: The column of the rows' weights, such as exposures.
         offset: The column that is added to each linear prediction, such as a log exposure.
         unit: The column of ids whose rows are not independent, such as one user's.
+        independent: As for `mean`, judged from the residuals. With `unit` the order is ignored.
         confidence_level: For each interval alone.
         outliers: How many rows may be garbage, beyond the few that the fit withstands anyway.
 
@@ -78,6 +81,10 @@ def regress(
     """
     checks.error_rate(confidence_level)
     outliers = checks.whole("outliers", outliers, 0, checks.MOST_OUTLIERS)
+    if independent is not None:
+        independent = checks.flag("independent", independent)
+    if unit is not None and independent is False:
+        raise InputError("independent=False cannot be used with unit, whose order is ignored")
     chosen_family = family_named(family, power)
     data = formula_rows(frame, Formula.parse(formula), weights=weights, offset=offset, unit=unit)
     names = data.design.terms
@@ -94,6 +101,7 @@ def regress(
         centre = Scales.of(rows.X[:: len(rows) // ROUGH_SAMPLE + 1]).centre
         influence = Influence(fit.garbage.applied_to(rows, 0), model, coef, centre, data.units)
         ordinary = _ordinary(fit, rows, model, influence)
+    order = ResidualOrder.of(influence.residuals, independent if unit is None else True)
     is_readable = off_median(rows.y).sum() >= FEWEST_DIFFERING
     coefficients = Coefficients(
         model=model,
@@ -101,6 +109,7 @@ def regress(
         ordinary=ordinary,
         unbounded=fit.runaway if is_readable else np.arange(len(coef)),
         influence=influence,
+        order=order,
         confidence_level=confidence_level,
         n=len(rows),
         missing=data.missing,
@@ -111,6 +120,7 @@ def regress(
         *collinearity_notes(influence.null_space, names),
         *_discount_notes(fit, rows),
         *_support_notes(terms),
+        *order.notes(len(rows)),
     ]
     if not is_readable:
         message = f"Intervals are unbounded until {FEWEST_DIFFERING} targets differ from the rest."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tailsafe.base.errors import InputError
 from tailsafe.base.types import Floats, Ints
 from tailsafe.models import discount
 from tailsafe.models.linear_model import LinearModel
@@ -19,6 +20,7 @@ _FAR = 3.0  # Times the distance of the furthest row that cannot be garbage.
 _RUNAWAY_STEP = 0.1  # Under separation, each Newton step moves some linear predictions by about 1.
 _LEAST_BOUNDED_SCORE = 0.25  # So that a misclassified row is wild only if its features are.
 _FLOAT_NOISE = 1e-14  # Of a residual, over the size of the target.
+_WIDEST_OFFSETS = 100.0  # No two exposures differ by e to this power.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,8 @@ class Setting:
     ) -> "Setting":
         survey = take_survey(source, sample_size)
         model.family.require_in_range(survey.sample.y)
+        if survey.sample.has_offsets and not model.family.is_linear:
+            _require_logarithms(survey.sample.offsets)
         enough = discount.enough_differing(survey.sample.X.shape[1] + 1)
         n_differing = count_differing(source, survey, enough)
         return cls(model=model, survey=survey, n_differing=n_differing, outliers=outliers)
@@ -130,3 +134,11 @@ class Setting:
     def _target_distances(self, rows: Rows) -> Floats:
         target = self.survey.target
         return np.asarray((rows.y - target.centre) * target.inverse_spreads)
+
+
+def _require_logarithms(offsets: Floats) -> None:
+    if np.ptp(offsets) > _WIDEST_OFFSETS:
+        raise InputError(
+            f"offset runs from {offsets.min():g} to {offsets.max():g}, too far for the link's "
+            "scale; for an exposure, pass its logarithm"
+        )
