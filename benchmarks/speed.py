@@ -6,6 +6,7 @@ from speed_engines import engines
 from speed_growth import growth
 from speed_means import detectors, frames, means, scorecards, streams
 from speed_models import estimators, glms, medians
+from speed_options import options
 from tables import parse_sections
 
 from tailsafe.kernels import jit
@@ -16,6 +17,7 @@ SECTIONS = (
     detectors,
     frames,
     scorecards,
+    options,
     medians,
     estimators,
     glms,

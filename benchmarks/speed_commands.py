@@ -95,6 +95,26 @@ def _rows(folder):
             "compare spend --arm arm --control control",
             "from scipy import stats; stats.ttest_ind(*(g for _, g in d.groupby('arm').spend))",
         ),
+        (100, "watch spend --changes --every 100000", "d.spend.rolling(1000).mean()"),
+        (100, "mean spend --where arm=control", "d.spend[d.arm == 'control'].mean()"),
+        (
+            100,
+            "compare --metric spend --metric score --arm arm --control control --report r.html",
+            "import tea_tasting as tt; "
+            "tt.Experiment(variant='arm', a=tt.Mean('spend'), b=tt.Mean('score')).analyze(d)",
+        ),
+        (
+            100,
+            "plan spend --lift 0.05",
+            "import tea_tasting as tt; "
+            "tt.Mean('spend', rel_effect_size=0.05).solve_power(d, 'n_obs')",
+        ),
+        (
+            100,
+            "fit --formula spend~age+score+arm",
+            "import statsmodels.formula.api as smf; "
+            "smf.ols('spend ~ age + score + arm', d).fit(cov_type='HC3')",
+        ),
         (100, "check spend", "d.spend.describe()"),
         (
             100,
@@ -107,7 +127,7 @@ def _rows(folder):
         if not (path := folder / f"{megabytes}.csv").exists():
             write_orders(path, megabytes)
         command, *rest = arguments.split()
-        ours, memory = run([*TAILSAFE, command, path, *rest])
+        ours, memory = run([*TAILSAFE, command, path, *rest], cwd=folder)
         theirs, their_memory = run(
             [
                 sys.executable,
@@ -160,10 +180,11 @@ def _first_calls(folder):
         "`LinearRegression`, 900 x 3": python(900, "ts.learn.LinearRegression().fit(x, x[:, 0])"),
         "`mean`, 5,000,000 values": python(5_000_000, "ts.mean(x[:, 0])"),
         "`compare`, 5,000,000 in each arm": python(5_000_000, "ts.compare(x[:, 0], x[:, 1])"),
+        "`tailsafe compile`": [*TAILSAFE, "compile"],
     }
     for name, command in jobs.items():
         times = []
-        for _ in range(3):
+        while len(times) < 3 and sum(times) < 10:
             with tempfile.TemporaryDirectory() as cache:
                 times.append(run(command, 1, env=os.environ | {"NUMBA_CACHE_DIR": cache})[0])
         yield name, duration(min(times)), duration(run(command)[0])

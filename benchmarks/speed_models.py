@@ -11,7 +11,7 @@ from geom_median.numpy import compute_geometric_median
 from glum import GeneralizedLinearRegressor
 from scipy import optimize, sparse
 from scipy.spatial.distance import cdist
-from sklearn import decomposition, kernel_ridge, linear_model, tree
+from sklearn import covariance, decomposition, kernel_ridge, linear_model, tree
 from study_glms import MODELS, TARGETS
 from timing import race
 
@@ -82,6 +82,13 @@ def _median_cases():
         "one BFGS",
         lambda: optimize.minimize(loss, start, (X, y), jac=gradient),
     )
+    groups = [(X[group::23], y[group::23]) for group in range(23)]
+    yield (
+        "`minimize_loss`",
+        lambda: ts.minimize_loss(loss, (X, y), start, gradient=gradient),
+        "BFGS on each of 23 groups",
+        lambda: [optimize.minimize(loss, start, group, jac=gradient) for group in groups],
+    )
 
 
 def medians():
@@ -120,6 +127,8 @@ def _estimator_cases():
             "`numpy.cov`",
             lambda X=X: np.cov(X.T),
         )
+        if len(X) <= 20_000:  # Here validation and the precision matrix are much of the time.
+            yield _fit(learn.Covariance(), covariance.EmpiricalCovariance(), X)
     X = rng.normal(size=(700_000, 33))
     y = rng.standard_t(2, len(X))
     yield (

@@ -1,5 +1,6 @@
 """Measure coverage, width and error against the peers, and draw the figures in the docs."""
 
+from study_categories import segment_means, small_samples
 from study_changes import changes, real_changes
 from study_experiments import (
     agreement,
@@ -7,6 +8,7 @@ from study_experiments import (
     derived,
     false_alarms,
     power,
+    power_by_split,
     silent_arms,
     small_arm_power,
     unequal_tails,
@@ -14,7 +16,7 @@ from study_experiments import (
 from study_glms import glms, intervals, ordered_regression
 from study_means import continuous, one_look, outliers, widths
 from study_models import clean_regression, covariance, regression, totals, wild_rows
-from study_order import alike_rows, independent_rows, real_series, sorted_tables
+from study_order import alike_rows, drifts, independent_rows, real_series, sorted_tables
 from study_ranges import ranges, rates, ratios
 from study_real_models import categories, real_glms, real_regression, wrappers
 from study_sources import figures, sources
@@ -25,9 +27,9 @@ from tailsafe.kernels import jit
 
 SECTIONS = (
     *(one_look, continuous, outliers, widths),
-    *(alike_rows, independent_rows, sorted_tables, real_series),
-    *(ranges, rates, ratios),
-    *(false_alarms, derived, power, small_arm_power, agreement),
+    *(alike_rows, drifts, independent_rows, sorted_tables, real_series),
+    *(ranges, rates, ratios, segment_means),
+    *(false_alarms, derived, power, power_by_split, small_arm_power, agreement),
     *(unequal_tails, silent_arms, before_and_after),
     *(proportional, covariates, growing_units, segments, plans),
     *(changes, real_changes),
@@ -41,7 +43,7 @@ SECTIONS = (
         ordered_regression,
         covariance,
     ),
-    *(real_regression, categories, real_glms, wrappers),
+    *(real_regression, categories, small_samples, real_glms, wrappers),
     *(sources, figures),
 )
 

@@ -164,6 +164,31 @@ def power(folder):
     show("Real effects at 50/50", header, _power_rows(folder))
 
 
+def power_by_split(folder):
+    """The treatment is scaled so that Welch's test, if it held its level, would find about half."""
+
+    def cell(law, split):
+        rng = np.random.default_rng(24)
+        a, b = (law.draw(rng, size) for size in sizes(split, 2000))
+        spread = np.median(np.hstack([a, b]).std(axis=1))
+        error = spread * np.sqrt(1 / a.shape[1] + 1 / b.shape[1])
+        factor = 1 + 2 * error / law.mean
+        found = (limits(a, b * factor)[0] > 0, limits(a, b / factor)[1] < 0)
+        peer = (
+            stats.ttest_ind(moved, a, axis=1, equal_var=False, alternative=side).pvalue < 0.025
+            for moved, side in ((b * factor, "greater"), (b / factor, "less"))
+        )
+        pairs = zip(found, peer, strict=True)
+        return " / ".join(f"{ours.mean():.0%} ({theirs.mean():.0%})" for ours, theirs in pairs)
+
+    splits = (*SPLITS, 0.75, 0.9)
+    show(
+        "Power for a rise / a fall, with Welch's in brackets",
+        ["Population", *SPLIT_NAMES, "25/75", "10/90"],
+        ((name, *(cell(law, s) for s in splits)) for name, law in populations(folder, 1.5).items()),
+    )
+
+
 def _permutation_finds(rng, control, treatment):
     """Whether the treatment's sum is in a 2.5% tail of 400 random arms of its size."""
     both = np.r_[control, treatment]

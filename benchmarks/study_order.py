@@ -125,6 +125,31 @@ def alike_rows(_):
     show("Rows that are alike", header, _alike_rows())
 
 
+def drifts(_):
+    """Lognormal noise about a mean that moves, in the same way in every run."""
+    place = np.linspace(0, 1, 20_000)
+    shapes = {
+        "A steady doubling": 1 + place,
+        "One step up by half": 1 + 0.5 * (place > 0.7),
+        "One slow wave": 1 + 0.3 * np.sin(2 * np.pi * place),
+    }
+
+    def row(name, means):
+        x = means * np.random.default_rng(25).lognormal(-0.5, 1, (1000, len(means)))
+        cells = []
+        for independent in None, False:
+            found = ts.mean(x, axis=1, independent=independent)
+            for truth in means.mean(), means[-1]:
+                cells.append(share(covers(found.low, found.high, truth)))
+        return name, " / ".join(cells[:2]), " / ".join(cells[2:])
+
+    show(
+        "A drifting mean: coverage of its average over the rows / of its last value",
+        ["Mean", "By default", "`independent=False`"],
+        (row(*case) for case in shapes.items()),
+    )
+
+
 def _independent_rows(folder):
     for name, law in populations(folder, 1.5).items():
         cells = []

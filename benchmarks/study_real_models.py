@@ -14,6 +14,7 @@ from tailsafe import learn
 N = 2000
 RAND = "meddol ~ logc + xage + female + linc + disea + hlthp"
 HILLSTROM = "spend ~ recency + history + newbie + segment"
+EXAMPLE = "spend ~ age + female + C(coinsurance)"
 INJURIES = "AggClaim ~ InjType1"
 MOTORCYCLES = "ClaimAmount ~ OwnerAge + VehAge + Gender + Area"
 FILES = {
@@ -92,6 +93,10 @@ def categories(folder):
             for kind in sorted(set(injuries.InjType1))
         }
         cases["RAND: poor health"] = people, RAND, people.hlthp == 1
+        example = pd.read_csv(Path(__file__).parent.parent / "examples/rand_spending.csv")
+        for rate in (0, 50):
+            is_member = example.coinsurance == rate
+            cases[f"The example file: coinsurance of {rate}"] = example, EXAMPLE, is_member
         for name, (frame, formula, is_member) in cases.items():
             X, y = matrices(frame, formula)
             pair = learn.LinearRegression(), linear_model.LinearRegression()

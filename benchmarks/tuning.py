@@ -109,9 +109,15 @@ def changed(module, constant, value):
         yield
 
 
-def written(name, cost):
+def three_digits(cost):
+    return f"{cost:,.0f}" if cost >= 100 else f"{cost:.3g}"
+
+
+def movement(name, before, after):
     """A cost whose name ends in % is a share."""
-    return f"{100 * cost:.1f}" if name.endswith("%") else f"{cost:.3g}"
+    if name.endswith(", %"):
+        return f"{name.removesuffix(', %')} ({before:.1%} to {after:.1%})"
+    return f"{name} ({three_digits(before)} to {three_digits(after)})"
 
 
 def effect(before, after):
@@ -124,27 +130,25 @@ def effect(before, after):
     worst = max(moves, key=moves.get)
     parts = []
     if moves[best] < -_NOTABLE:
-        parts.append(f"Better: {best}: {written(best, after[best])}.")
+        parts.append(f"Better: {movement(best, before[best], after[best])}.")
     if moves[worst] > _NOTABLE:
-        parts.append(f"Worse: {worst}: {written(worst, after[worst])}.")
+        parts.append(f"Worse: {movement(worst, before[worst], after[worst])}.")
     return " ".join(parts) or "No change"
 
 
 def run(section, folder):
     module, names, measure = SECTIONS[section]
     shipped = dict(measure(folder))
-    costs = ((name, written(name, cost)) for name, cost in shipped.items())
-    show(f"`{section}`, as shipped", ["Cost", "Value"], costs)
 
     def row(constant):
         cells = []
         for factor in (0.5, 2):
             with changed(module, constant, constant.times(factor)):
                 cells.append(effect(shipped, dict(measure(folder))))
-        return f"`{'.'.join(constant.path)}`", f"{constant.value:.3g}", *cells
+        return f"`{'.'.join(constant.path)}`", f"{constant.value:,.4g}", *cells
 
     constants = [c for name in names.split() for c in constants_in(getattr(module, name), (name,))]
-    show(f"`{section}`, changed", ["Constant", "Value", "Halved", "Doubled"], map(row, constants))
+    show(f"`{section}`", ["Constant", "Value", "Halved", "Doubled"], map(row, constants))
 
 
 def require_all_covered():

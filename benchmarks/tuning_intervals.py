@@ -115,8 +115,11 @@ def order(_):
     yield "widened, independent rows, %", np.mean(independent.effective_n < 2000)
     for key, tables in _sorted_tables(5000).items():
         yield f"widened, sorted by {key}, %", np.mean(ts.mean(tables, axis=1).effective_n < 5000)
-    by_value = ts.mean(np.sort(drawn(LOGNORMAL, 500, 120)), axis=1)
-    yield "notes, 120 rows sorted by value", len(by_value.notes)
+    faint = drawn(NORMAL, 1000, 2000) + np.linspace(0, 0.25, 2000)
+    unseen = ts.mean(faint, axis=1, independent=False).effective_n == 2000
+    yield "faint drifts not seen, %", np.mean(unseen)
+    by_value = np.sort(drawn(LOGNORMAL, 100, 120))
+    yield "notes, 120 rows sorted by value, %", np.mean([bool(ts.mean(x).notes) for x in by_value])
 
 
 def two_arms(_):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from study_models import NOISES, N, design, error
-from study_real_models import INJURIES, RAND, matrices, read, resamples
+from study_real_models import EXAMPLE, INJURIES, RAND, matrices, read, resamples
 
 import tailsafe as ts
 from tailsafe import learn
@@ -21,8 +21,7 @@ def _least_squares(X, y, new_X):
 def _real_tables(folder):
     """Each has features, a target, and the rows of a costly category."""
     people = pd.read_csv(Path(__file__).parent.parent / "examples/rand_spending.csv")
-    formula = "spend ~ age + female + C(coinsurance)"
-    tables = {"the example": (*matrices(people, formula), people.coinsurance == 50)}
+    tables = {"the example": (*matrices(people, EXAMPLE), people.coinsurance == 50)}
     if folder:
         X, y = matrices(read(folder, "randhie.csv.gz"), RAND)
         tables["RAND"] = X, y, X[:, -1] == 1
@@ -64,6 +63,12 @@ def regression(folder):
             y[:5] = size
             errors.append(100 * error(model.fit(X, y), X, mean))
         yield f"100 times the error, 5 targets of {size}", np.mean(errors)
+
+    for name, draw in ("normal", rng.normal), ("lognormal", lambda size: rng.lognormal(0, 2, size)):
+        fits = (model.fit(rng.integers(0, 2, (60, 1)), draw(size=60)) for _ in range(200))
+        least_weights = np.array([fit.discounted_weights_.min(initial=1) for fit in fits])
+        yield f"samples of 60 {name} rows with one discounted, %", np.mean(least_weights < 1)
+        yield f"samples of 60 {name} rows with one dropped, %", np.mean(least_weights == 0)
 
     targets = {
         "price tiers": lambda: rng.choice([0, 10, 100], N, p=[0.9, 0.097, 0.003]),
