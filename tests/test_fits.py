@@ -1,4 +1,5 @@
 import threading
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from scipy import sparse, special, stats
 import tailsafe as ts
 from tailsafe import bounds
 from tailsafe.base.errors import InputError
+from tailsafe.data.rows import take_rows
 
 
 @pytest.mark.parametrize("noisy", [False, True], ids=["algorithm 2", "algorithm 3"])
@@ -220,3 +222,13 @@ def test_the_scale_of_a_parameter_does_not_matter(rng):
     far = ts.minimize_loss(lambda w, x: (x - w[0]) ** 2, rng.normal(1e12, 1e11, 4600), [0])
     assert far.value == pytest.approx([1e12], rel=0.02)
     assert ts.minimize_loss(lambda w, x: (x - w[0]) ** 2, np.zeros(99), [0]).value == 0
+
+
+def test_a_group_of_a_column_major_array_is_taken_without_a_copy_of_it_all(rng):
+    X = np.asfortranarray(rng.normal(size=(100_000, 4)))
+    tracemalloc.start()
+    group = take_rows(X, np.arange(0, len(X), 100))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert np.array_equal(group, X[::100])
+    assert peak < X.nbytes / 10

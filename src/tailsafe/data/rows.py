@@ -53,7 +53,8 @@ def take_rows(data: Any, rows: Ints) -> Any:
     if isinstance(data, list | tuple | range):
         return [data[row] for row in rows]
     if isinstance(data, np.ndarray):
-        return data.take(rows, axis=0)  # Twice as quick as indexing.
+        # `take` is the quicker, but first copies the whole of an array in any other layout.
+        return data.take(rows, axis=0) if data.flags.c_contiguous else data[rows]
     if hasattr(data, "tocsr"):  # A sparse matrix, perhaps in a format that cannot be indexed.
         return data.tocsr()[rows]
     frame = nw.from_native(data, pass_through=True, allow_series=True)
