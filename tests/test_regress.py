@@ -315,3 +315,17 @@ def test_an_exposure_given_as_the_offset_is_refused(rng):
         ts.regress(frame, "claims ~ x", family="poisson", offset="holders")
     with pytest.raises(ValueError, match="pass its logarithm"):
         learn.PoissonRegressor().fit(frame[["x"]], frame.claims, offset=frame.holders)
+
+
+def test_the_logarithm_of_a_vanishing_exposure_is_an_offset_like_any_other(rng):
+    frame = pd.DataFrame({"years": rng.uniform(1, 90, 500), "x": rng.normal(size=500)})
+    frame.loc[0, "years"] = 1e-300
+    frame["claims"] = rng.poisson(frame.years / 10)
+    frame["log_years"] = np.log(frame.years)
+    fit, without = (
+        ts.regress(rows, "claims ~ x", family="poisson", offset="log_years")
+        for rows in (frame, frame[1:])
+    )
+    assert limits(fit["x"]) == pytest.approx(limits(without["x"]), abs=1e-3)
+    with pytest.raises(ValueError, match="pass its logarithm"):
+        ts.regress(frame, "claims ~ x", family="poisson", offset="years")

@@ -20,7 +20,7 @@ _FAR = 3.0  # Times the distance of the furthest row that cannot be garbage.
 _RUNAWAY_STEP = 0.1  # Under separation, each Newton step moves some linear predictions by about 1.
 _LEAST_BOUNDED_SCORE = 0.25  # So that a misclassified row is wild only if its features are.
 _FLOAT_NOISE = 1e-14  # Of a residual, over the size of the target.
-_WIDEST_OFFSETS = 100.0  # No two exposures differ by e to this power.
+_WIDEST_OFFSETS = 50.0  # No two exposures differ by e to this power.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,7 +137,8 @@ class Setting:
 
 
 def _require_logarithms(offsets: Floats) -> None:
-    if np.ptp(offsets) > _WIDEST_OFFSETS:
+    """An exposure is never negative, and the logarithm of a vanishing one may be hugely so."""
+    if offsets.min() >= 0 and np.ptp(offsets) > _WIDEST_OFFSETS:
         raise InputError(
             f"offset runs from {offsets.min():g} to {offsets.max():g}, too far for the link's "
             "scale; for an exposure, pass its logarithm"
