@@ -166,3 +166,14 @@ def test_a_small_sample_of_a_heavy_tail_keeps_its_largest_rows(rng, n):
     assert np.mean(dropped) <= 0.04
     predicted, of_mean = np.mean(totals, axis=0)
     assert predicted == pytest.approx(of_mean, rel=0.05)
+
+
+@pytest.mark.parametrize("stored", [np.asarray, sparse.csr_array])
+def test_many_dummies_keep_the_total_as_an_intercept_does(rng, stored):
+    dummies = np.eye(600)[rng.integers(0, 600, 3000)]
+    X = stored(np.column_stack([rng.normal(size=3000), dummies, rng.integers(0, 2, 3000)]))
+    y = rng.lognormal(0, 2, 3000)
+    model = LinearRegression(fit_intercept=False).fit(X, y)
+    with_intercept = LinearRegression().fit(X, y)
+    assert len(model.discounted_rows_) > 0
+    assert model.predict(X).mean() == pytest.approx(with_intercept.predict(X).mean(), rel=1e-3)

@@ -4,6 +4,7 @@ Such a fit passes near every row, wild or not, so the rows are first judged agai
 """
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from tailsafe.base.types import Floats, Ints
 from tailsafe.models.families import Terms
 from tailsafe.models.linear_model import LinearModel, unshifted
 from tailsafe.models.newton import Descent, Newton
-from tailsafe.models.refit import MOST_FLEXIBLE_SOLVES, refit
+from tailsafe.models.refit import MOST_FLEXIBLE_SOLVES, Weights, refit
 from tailsafe.models.results import LinearFit
 from tailsafe.models.row_model import Solver
 from tailsafe.models.setting import Setting
@@ -34,10 +35,8 @@ def refit_rows(rows: Rows, model: LinearModel, solver: Solver | None, outliers: 
     setting = _setting(rows, model, outliers)
     row_solver = RowSolver(setting, rows, solver)
     weights = refit(row_solver, outliers, MOST_FLEXIBLE_SOLVES)
-    coef = row_solver.descent.coef
-    step = weights.intercept_step(model.family, row_solver.terms(coef), row_solver.sample_weights)
     return LinearFit.of(
-        coef + step * _constant_direction(rows.X, model) if step else coef,
+        row_solver.with_total(row_solver.descent.coef, weights),
         discounted=Discounted.of(row_solver.used, weights.slopes),
         garbage=Discounted.of(row_solver.used, weights.real),
         descent=row_solver.descent,
@@ -122,10 +121,36 @@ class RowSolver:
         inverse = np.divide(1, diagonal, out=np.zeros(len(diagonal)), where=diagonal > 0)
         return np.asarray((features @ sparse.diags_array(inverse) @ features.T).toarray())
 
+    def with_total(self, coef: Floats, weights: Weights) -> Floats:
+        """The coefficients, moved so that the predicted total is right."""
+        step = weights.intercept_step(self._model.family, self.terms(coef), self.sample_weights)
+        if step == 0:
+            return coef
+        return coef + step * self._constant_direction(self.used[weights.real > 0])
+
     @np.errstate(over="ignore", invalid="ignore")
     def terms(self, coef: Floats) -> Terms:
         linear = self._predict(coef)[self.used] + self._columns.offsets_or_zero()
         return self._model.family.terms(self._columns.y, linear)
+
+    def _constant_direction(self, positions: Ints) -> Floats:
+        """The intercept, a constant column or a category's full set of dummies, or else zeros.
+
+        A tall fit solves for any columns that make a constant. Wide ones can do so by chance, in a
+        way that new rows would not follow.
+        """
+        width = self._X.shape[1]
+        if self._model.has_intercept:
+            return np.append(1.0, np.zeros(width))
+        slopes = _constant_column(self._X)
+        if slopes is not None:
+            return np.append(0.0, slopes)
+        for columns in _possible_dummies(self._X, positions):
+            direction = np.zeros(width + 1)
+            direction[1:][columns] = 1.0
+            if (self._predict(direction)[positions] == 1).all():
+                return direction
+        return np.zeros(width + 1)
 
     def _predict(self, coef: Floats) -> Floats:
         if sparse.issparse(self._X) or self._X.dtype == np.float64:
@@ -185,14 +210,31 @@ def _weighted_squares(X: Matrix, weights: Floats) -> Floats:
     return np.asarray(sum(chunk.weights @ squared_cells(chunk.X) for _, chunk in chunks))
 
 
-def _constant_direction(X: Matrix, model: LinearModel) -> Floats:
-    """The intercept's, or else a constant column's, or else zeros."""
-    direction = np.zeros(X.shape[1] + 1)
-    if model.has_intercept:
-        direction[0] = 1.0
-        return direction
+def _constant_column(X: Matrix) -> Floats | None:
+    """The slopes that predict 1 for every row from one constant column, if there is one."""
     ends = [X.min(axis=0), X.max(axis=0)]
     lowest, highest = (end.toarray().ravel() if sparse.issparse(end) else end for end in ends)
-    constant = np.flatnonzero((lowest == highest) & (lowest != 0))[:1]
-    direction[1 + constant] = 1 / lowest[constant]
-    return direction
+    constant = np.flatnonzero((lowest == highest) & (lowest != 0))
+    if len(constant) == 0:
+        return None
+    slopes = np.zeros(X.shape[1])
+    slopes[constant[0]] = 1 / float(lowest[constant[0]])
+    return slopes
+
+
+def _possible_dummies(X: Matrix, positions: Ints) -> Iterator[slice]:
+    """Runs of columns in which each of these rows may have a single 1, found by a checksum.
+
+    The rows are numbered. In a full set of dummies, the numbers of each column's rows add up to
+    the sum of all the numbers.
+    """
+    numbers = np.zeros(X.shape[0])
+    numbers[positions] = np.arange(1, len(positions) + 1)
+    whole = int(numbers.sum())
+    with np.errstate(over="ignore"):
+        by_column = np.minimum(_weighted_squares(X, numbers), whole + 1).astype(np.int64)
+    running = np.append(0, np.cumsum(by_column))
+    starts = np.flatnonzero(by_column)
+    stops = np.searchsorted(running, running[starts] + whole).clip(max=X.shape[1])
+    for run in np.flatnonzero(running[stops] - running[starts] == whole):
+        yield slice(starts[run], stops[run])
