@@ -232,3 +232,15 @@ def test_a_group_of_a_column_major_array_is_taken_without_a_copy_of_it_all(rng):
     tracemalloc.stop()
     assert np.array_equal(group, X[::100])
     assert peak < X.nbytes / 10
+
+
+@pytest.mark.parametrize(
+    ("loss", "far"),
+    [(lambda w, x: np.hypot(1, x - w[0]), -1e4), (lambda w, x: (x - w[0]) ** 2, 1e14)],
+    ids=["pseudo-Huber", "squared"],
+)
+def test_a_far_start_finds_the_minimiser_of_a_near_one(rng, loss, far):
+    x = rng.standard_t(3, 2300) + 3
+    found = ts.minimize_loss(loss, x, [far])
+    assert not found.failures
+    assert found.value == pytest.approx(ts.minimize_loss(loss, x, [0.0]).value, abs=1e-3)

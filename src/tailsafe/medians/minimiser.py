@@ -16,7 +16,13 @@ from tailsafe.data.arrays import as_finite
 _TOL = 1e-7  # On the gradient, in units where the loss's curvature is about 1.
 _STALLED_TOL = 1e-3  # Accepted when rounding stops an optimiser short of the above.
 _EXPONENTS = range(-256, 256)  # A parameter's scale is near 2 to one of these powers.
+_BEND = 0.01  # The second difference over a parameter's scale, as a share of the loss.
 _NEAR = 16  # A bend within this factor of the one that is wanted is scaled to it.
+
+# A search starts again if less than this share of the loss is left, or the second if it stalled.
+_LONG_DESCENT = 1e-6
+_STALLED_DESCENT = 0.5
+_MOST_RESTARTS = 3
 
 # Steps for central differences, as fractions of a parameter's scale.
 _GRADIENT_STEP = 1e-4
@@ -34,6 +40,20 @@ class _Scales(NamedTuple):
     loss: float
 
 
+class _Search(NamedTuple):
+    """Where an optimiser stopped, and the size of the loss there over that at its start."""
+
+    point: Floats
+    has_converged: bool
+    share_left: float
+    message: str
+
+    @property
+    def is_worth_restarting(self) -> bool:
+        enough = _LONG_DESCENT if self.has_converged else _STALLED_DESCENT
+        return 0 < self.share_left < enough
+
+
 @dataclass(frozen=True)
 class Problem:
     """A loss, its derivatives if they are known, and how to search for its minimum."""
@@ -46,13 +66,27 @@ class Problem:
 
     @np.errstate(all="ignore")  # A search may try points where the loss overflows.
     def minimiser(self, *group: Any) -> Floats:
-        """Optimise in each parameter's own units, so that the columns' scales do not matter."""
+        """Search again after a long descent, as the scales of a far start are too coarse."""
         as_finite([self._mean_loss(self.start, *group)], "the loss at x0")
-        scales = self._scales(self.start, *group)
+        found = self._search(self.start, *group)
+        for _ in range(_MOST_RESTARTS):
+            if not found.is_worth_restarting:
+                break
+            again = self._search(found.point, *group)
+            if found.has_converged and not again.has_converged:  # Only rounding was left.
+                break
+            found = again
+        if not found.has_converged:
+            raise ArithmeticError(f"{self.optimizer} did not converge: {found.message}")
+        return found.point
+
+    def _search(self, start: Floats, *group: Any) -> _Search:
+        """Optimise in each parameter's own units, so that the columns' scales do not matter."""
+        scales = self._scales(start, *group)
         steps = scales.parameters
 
         def unscaled(z: Floats) -> Floats:
-            return self.start + steps * z
+            return start + steps * z
 
         def scaled_loss(z: Floats) -> Any:
             return self._mean_loss(unscaled(z), *group) / scales.loss
@@ -71,10 +105,12 @@ class Problem:
             derivatives["hess"] = scaled_hessian
         origin = np.zeros(len(steps))
         result = optimize.minimize(scaled_loss, origin, method=method, tol=_TOL, **derivatives)
-        has_converged = np.abs(scaled_gradient(result.x)).max() <= _STALLED_TOL
-        if not has_converged:
-            raise ArithmeticError(f"{self.optimizer} did not converge: {result.message}")
-        return unscaled(result.x)
+        return _Search(
+            point=unscaled(result.x),
+            has_converged=bool(np.abs(scaled_gradient(result.x)).max() <= _STALLED_TOL),
+            share_left=float(abs(result.fun) * _BEND),
+            message=result.message,
+        )
 
     def mean_hessian(self, w: Floats, *group: Any) -> Floats:
         if self.hessian is None:
@@ -101,7 +137,7 @@ class Problem:
     def _scales(self, w: Floats, *group: Any) -> _Scales:
         """For each parameter, a step that bends the loss by about a hundredth of its size."""
         loss_here = self._mean_loss(w, *group)
-        loss_scale = abs(loss_here) / 100 or 1.0
+        loss_scale = abs(loss_here) * _BEND or 1.0
 
         def bend(axis: Floats, exponent: int) -> float:
             step = axis * 2.0**exponent
