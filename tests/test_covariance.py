@@ -165,3 +165,10 @@ def test_pca_scores_as_scikit_learn_does(rng):
     X = rng.normal(size=(500, 5)) * [1, 2, 3, 4, 5]
     ours, theirs = (kind(2, svd_solver="full").fit(X) for kind in (PCA, decomposition.PCA))
     assert ours.score(X) == pytest.approx(theirs.score(X))
+
+
+def test_a_numpy_count_of_components_keeps_a_sparse_matrix_sparse(rng, monkeypatch):
+    X = sparse.random_array((100, 300), density=0.05, format="csr", rng=rng)
+    expected = PCA(2).fit(X).components_
+    monkeypatch.delattr("tailsafe.learn.pca.wide_spectrum")
+    assert PCA(np.int64(2)).fit(X).components_ == pytest.approx(expected)

@@ -134,9 +134,9 @@ class PCA(conventions.Unpickled, decomposition.PCA):  # type: ignore[misc]
         count = self.n_components
         is_large_sparse = sparse.issparse(X) and X.shape[1] > _LARGEST_SPARSE
         can_stay_sparse = is_large_sparse and grouping.is_refit
-        if can_stay_sparse and isinstance(count, int) and 0 < count < min(X.shape):
+        if can_stay_sparse and isinstance(count, int | np.integer) and 0 < count < min(X.shape):
             assert_all_finite(X, input_name="X")
-            return sparse_spectrum(X, count, grouping)
+            return sparse_spectrum(X, int(count), grouping)
         if is_dask(X) or X.shape[0] >= X.shape[1]:
             return tall_spectrum(conventions.feature_rows(self, X), grouping, width=X.shape[1])
         if sparse.issparse(X):
