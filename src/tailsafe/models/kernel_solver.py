@@ -12,6 +12,7 @@ from tailsafe.base.types import Floats, Ints
 from tailsafe.data.blocks import spans
 from tailsafe.models import discount, least_squares
 from tailsafe.models.families import NORMAL
+from tailsafe.models.grouping import off_median
 from tailsafe.models.kernel_groups import KernelProblem, evaluate
 from tailsafe.models.least_squares import diagonal_scales
 from tailsafe.models.refit import MOST_FLEXIBLE_SOLVES, Suspects, refit
@@ -81,7 +82,7 @@ class _KernelSolver:
             importance=importance_of(rows.problem.weights, usual_weight_of(rows.problem.weights)),
             family=NORMAL,
             n=len(y),
-            n_differing=int(np.count_nonzero(y != np.median(y))),
+            n_differing=int(off_median(y).sum()),
             unknowns=rows.degrees_of_freedom(),
             rounding=discount.ROUNDING * float(np.median(np.abs(y))),
             trusts_start=False,  # The groups' fits are too smooth.
