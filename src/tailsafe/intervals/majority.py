@@ -45,7 +45,7 @@ def cantelli_odds(n_groups: int, side_delta: float, outliers: int) -> float:
     return float(1 / chance - 1)
 
 
-def best_odd_count(cost: Callable[[int], float], outliers: int = 0) -> int:
+def best_odd_count(cost: Callable[[int], float], outliers: int) -> int:
     """The odd number of groups, from `max(3, 2 * outliers + 1)`, where `cost` stops falling."""
 
     def stops_falling(half: int) -> bool:

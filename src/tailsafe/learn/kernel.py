@@ -117,7 +117,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ign
 
         n_targets = duals.shape[1]
         intercepts = np.zeros(n_targets)
-        discounted = [Discounted.of(used, np.ones(n)) for _ in range(n_targets)]
+        discounted = [Discounted()] * n_targets
         if grouping.is_refit:
             rows = KernelRows(problem)
             for target in range(n_targets):

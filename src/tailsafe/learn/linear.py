@@ -215,7 +215,6 @@ class LinearRegression(_Linear):
             solver=row_model.ridge_solver(
                 alpha, has_intercept=self.fit_intercept, is_positive=self.positive
             ),
-            has_intercept=self.fit_intercept,
             unknowns=unknowns,
             ridge=alpha,
             norm="whole-sample" if self.whole_sample else "group",
@@ -348,7 +347,6 @@ class Lasso(_Linear):
 
         return RowModel(
             solver=solve,
-            has_intercept=self.fit_intercept,
             unknowns=min(width + 1, _PENALISED_UNKNOWNS),
             norm="coefficients",
         )

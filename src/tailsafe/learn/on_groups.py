@@ -20,10 +20,7 @@ from tailsafe.base.types import Array, Floats
 from tailsafe.data.arrays import as_finite
 from tailsafe.learn import conventions
 from tailsafe.medians.group_fits import fit_groups, report_failures
-from tailsafe.models.estimator_groups import (
-    Dealt,
-    deal_rows,
-)
+from tailsafe.models.estimator_groups import Dealt, deal_rows
 from tailsafe.models.grouping import Grouping
 from tailsafe.summaries.design import Matrix
 

@@ -8,9 +8,7 @@ from sklearn import linear_model
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    has_fit_parameter,
-)
+from sklearn.utils.validation import has_fit_parameter
 
 from tailsafe.base import checks
 from tailsafe.base.types import Array, Floats, Seed
@@ -18,12 +16,7 @@ from tailsafe.data.rows import take_rows
 from tailsafe.learn import conventions
 from tailsafe.learn.on_groups import OnGroups, has_categories
 from tailsafe.models import totals
-from tailsafe.models.estimator_groups import (
-    Dealt,
-    deal_classes,
-    judging_rows,
-    linear_shares,
-)
+from tailsafe.models.estimator_groups import Dealt, deal_classes, judging_rows, linear_shares
 from tailsafe.models.grouping import Grouping
 from tailsafe.summaries.design import Matrix
 

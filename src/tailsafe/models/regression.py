@@ -56,8 +56,7 @@ class Regression(Result):
     _no_rows: Any  # A frame of the caller's library.
 
     def __getitem__(self, term: str) -> Estimate:
-        if term not in self.terms:
-            raise KeyError(f"there is no term {term!r}; there are {text.listed(list(self.terms))}")
+        self._require_term(term)
         return self.terms[term]
 
     def __iter__(self) -> Iterator[str]:
@@ -120,7 +119,7 @@ class Regression(Result):
             ValueError: If a multiple is not finite, or all are 0.
         """
         for term in multiples:
-            self[term]
+            self._require_term(term)
         contrast = np.array([checks.real(term, multiples.get(term, 0)) for term in self.terms])
         if not contrast.any():
             raise InputError("a contrast needs a term with a multiple other than 0")
@@ -139,6 +138,10 @@ class Regression(Result):
         if not is_complete.any():
             raise InputError("frame has no row with a value in each column")
         return self._coefficients.mean_prediction(matrix, offsets)
+
+    def _require_term(self, term: str) -> None:
+        if term not in self.terms:
+            raise KeyError(f"there is no term {term!r}; there are {text.listed(list(self.terms))}")
 
     def _table(self) -> pa.Table:
         limits = Limits.of([interval_of(found) for found in self.terms.values()])

@@ -44,7 +44,6 @@ class RowModel:
 
     Attributes:
         solver: Fits some of the rows.
-        has_intercept: Whether the solver fits an intercept.
         unknowns: The rows that one fit needs.
         ridge: The solver's penalty on the squared slopes.
         norm: Compare group fits by each group's predictions (Algorithm 4), by the whole sample's,
@@ -52,7 +51,6 @@ class RowModel:
     """
 
     solver: Solver
-    has_intercept: bool
     unknowns: float
     ridge: float = 0.0
     norm: Literal["group", "whole-sample", "coefficients"] = "group"
