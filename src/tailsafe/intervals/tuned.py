@@ -84,9 +84,10 @@ PROPORTIONAL_CHECK = 0.01
 CHANGE_SCREEN = 0.8
 
 # In a change's test, the likeness of rows is judged from at least `fewest_batches`, and raised by
-# `caution` times its own error. Less of either finds more changes in real series, and raises more
-# false alarms early in a queue. `run_skew` is the weight of the baseline's skew in a run of alike
-# rows: a lower one finds changes sooner after a burst, and raises more false alarms on queues.
+# `caution` times its own error. More batches, which are shorter, or less caution find changes
+# sooner, and raise more false alarms early in a queue. `run_skew` is the weight of the baseline's
+# skew in a run of alike rows: a lower one finds changes sooner after a burst, and raises more false
+# alarms on queues.
 # `own_skew` is below that of one mean, as the baseline's spread already protects a window.
 # (changes, real_changes)
 LOCAL = LocalRules(fewest_batches=8, caution=0.5, run_skew=1.5, own_skew=SkewWeights(1.0, 0.25))

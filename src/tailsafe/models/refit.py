@@ -17,8 +17,8 @@ MOST_SOLVES = 12
 MOST_FLEXIBLE_SOLVES = 2
 # Garbage is judged at the start, and after the first solve. Any later, and a row that is partly
 # kept would bend the fit and look real. But a heavy tail can draw that solve away from the usual
-# rows. Their residuals are then all alike, and the tail would look thin. So the start's judgement
-# stands if their sizes have grown by this factor.
+# rows. Their residuals are then all of one size, and the tail would look thin. So the start's
+# judgement stands if the suspects' median size has grown by more than this factor.
 _DRAWN_AWAY = 1.25
 _FEWEST_DIFFERING = 3  # With fewer, the rows to clip are all that the target says.
 _TINY_SHARE = 1e-3  # Of the level: the size left to a caught row, so that no matrix is singular.

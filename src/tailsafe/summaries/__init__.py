@@ -1,1 +1,1 @@
-"""What a pass over the data computes, and who runs it: threads or Dask."""
+"""What a pass over the data computes, and who runs it: threads, Dask or a SQL engine."""
