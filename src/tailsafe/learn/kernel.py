@@ -23,7 +23,7 @@ from tailsafe.models.kernel_solver import KernelRows, NotConvergedError
 from tailsafe.summaries.design import Discounted, Matrix
 
 _MOST_REFITTED = 10_000
-_NOT_CONVERGED = "the refit did not converge, so the fits' median stands; raise alpha"
+_NOT_CONVERGED = "the refit did not converge, so the groups' median fit is used; raise alpha"
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]

@@ -26,6 +26,7 @@ from tailsafe.models.regression import Regression
 from tailsafe.models.residual_order import ResidualOrder
 from tailsafe.models.results import LinearFit, collinearity_notes
 from tailsafe.models.row_solver import ordinary_fit
+from tailsafe.models.table_regression import require_more_rows
 from tailsafe.summaries.design import Rows
 from tailsafe.summaries.design_survey import ROUGH_SAMPLE, Scales
 
@@ -89,8 +90,7 @@ def regress(
     data = formula_rows(frame, Formula.parse(formula), weights=weights, offset=offset, unit=unit)
     names = data.design.terms
     rows = data.rows
-    if len(rows) <= len(names):
-        raise InputError(f"{len(names)} coefficients need more than {len(rows):,} complete rows")
+    require_more_rows(len(rows), n_terms=len(names))
     if rows.X.shape[1] == 0:  # The intercept is alone, and is then a column like any other.
         rows = replace(rows, X=np.ones((len(rows), 1)))
     model = LinearModel(has_intercept=rows.X.shape[1] < len(names), family=chosen_family)

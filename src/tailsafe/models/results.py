@@ -53,7 +53,11 @@ class LinearFit(NamedTuple):
         """`names` are those of the intercept and the slopes."""
         if not self.has_converged:
             steps = text.counted(self.n_steps, "step")
-            return [Note("not-converged", f"The fit had not converged after {steps}.")]
+            message = (
+                f"The fit had not converged after {steps}. Look for extreme features or offsets, "
+                "or give an estimator a larger max_iter or a penalty."
+            )
+            return [Note("not-converged", message)]
         if len(self.runaway) == 0:
             return []
         listed = text.listed([names[position] for position in self.runaway])

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tailsafe.base import text
 from tailsafe.base.errors import InputError
 from tailsafe.base.notes import Note
 from tailsafe.base.types import Floats, Ints
@@ -30,7 +31,16 @@ def require_few_levels(name: str, levels: Sequence[object]) -> None:
     if len(levels) > MOST_LEVELS:
         raise InputError(
             f"column {name!r} holds {len(levels):,} different texts, such as "
-            f"{levels[0]!r}, and a category may have at most {MOST_LEVELS}"
+            f"{levels[0]!r}, and a category may have at most {MOST_LEVELS}; leave it out, or "
+            "merge its rare texts"
+        )
+
+
+def require_more_rows(n: int, *, n_terms: int) -> None:
+    if n <= n_terms:
+        raise InputError(
+            f"a fit of {text.counted(n_terms, 'coefficient')} needs at least {n_terms + 1:,} "
+            f"complete rows, got {n:,}"
         )
 
 
@@ -126,8 +136,7 @@ def regress_table(
     source = tables.map(features.rows)
     n, missing = source.reduce(lambda rows, _: _complete_and_missing(rows), operator.add)
     terms = ["(intercept)", *features.terms]
-    if n <= len(terms):
-        raise InputError(f"{len(terms)} coefficients need more than {n:,} complete rows")
+    require_more_rows(int(n), n_terms=len(terms))
     model = LinearModel(has_intercept=True, ridge=ridge)
     fit = fit_in_passes(source, model, grouping, width=len(features.terms))
 

@@ -161,7 +161,9 @@ def _as_observations(
         )
     totals = sums["value"][chosen]
     if not np.isfinite(totals).all():
-        raise InputError(f"a unit's total of column {columns.value!r} is too large for a float")
+        raise InputError(
+            f"a unit's total of column {columns.value!r} is too large for a float; rescale it"
+        )
     denominator = None
     if columns.is_ratio:
         denominator = sums.get("denominator", sums["present"])[chosen]
@@ -182,12 +184,18 @@ def _as_observations(
 
 
 def no_unit_error(unit: str) -> InputError:
-    return InputError(f"column {unit!r} has rows with no unit")
+    return InputError(f"column {unit!r} has rows with no unit; drop them, or give each an id")
 
 
 def shared_unit_error(unit: object, labels: list[object], category: str | None) -> InputError:
     """For a unit that is in several arms, or has several levels of a category."""
     first, second = labels[:2]
     if category is None:
-        return InputError(f"unit {unit!r} is in two arms, {first!r} and {second!r}")
-    return InputError(f"unit {unit!r} has both {first!r} and {second!r} as covariate {category!r}")
+        return InputError(
+            f"unit {unit!r} is in two arms, {first!r} and {second!r}; a unit must be what was "
+            "assigned to an arm"
+        )
+    return InputError(
+        f"unit {unit!r} has both {first!r} and {second!r} as covariate {category!r}; give all its "
+        "rows the level that it had before the test"
+    )
