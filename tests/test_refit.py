@@ -177,3 +177,12 @@ def test_many_dummies_keep_the_total_as_an_intercept_does(rng, stored):
     with_intercept = LinearRegression().fit(X, y)
     assert len(model.discounted_rows_) > 0
     assert model.predict(X).mean() == pytest.approx(with_intercept.predict(X).mean(), rel=1e-3)
+
+
+def test_giving_the_total_back_to_dummies_leaves_other_slopes_at_zero(rng):
+    X = np.column_stack([np.eye(4)[rng.integers(0, 4, 1000)], rng.normal(size=(1000, 5)) / 10])
+    y = rng.lognormal(0, 2, 1000)
+    model = Lasso(0.5, fit_intercept=False).fit(X, y)
+    assert len(model.discounted_rows_) > 0
+    assert np.flatnonzero(model.coef_).tolist() == [0, 1, 2, 3]
+    assert LinearRegression(positive=True, fit_intercept=False).fit(X, y).coef_.min() >= 0

@@ -141,6 +141,9 @@ class TallSolver:
         root = gram.root_of_rows(np.column_stack([rows[:, 1:], rows[:, 0]]))
         slopes = least_squares.solve(root, has_intercept=False).coef
         residual = length(root @ least_squares.residual_contrast(slopes))
-        if residual <= _IN_SPAN * length(rows[:, 0].copy()):
-            direction[1:] = slopes
+        rounding = _IN_SPAN * length(rows[:, 0].copy())
+        if residual <= rounding:
+            # A column that plays no part must keep a slope of exactly 0, as the Lasso gave it.
+            has_part = np.abs(root[:, :-1] * slopes).max(axis=0) > rounding
+            direction[1:] = np.where(has_part, slopes, 0.0)
         return direction
