@@ -73,12 +73,18 @@ def bursts(rng, size):
     return rng.lognormal(0, 0.5, size) * np.where(is_burst, 10, 1).repeat(50, axis=1)
 
 
+def faint(rng, size):
+    """The alike part has 4% of the variance, and makes the mean's 2.5 times as large."""
+    return 0.2 * autoregressive(0.95).draw(rng, size) + rng.normal(size=size)
+
+
 ALIKE = {
     **{f"AR({c})": autoregressive(c) for c in (0.5, 0.9, 0.99)},
     **{f"AR({c}), lognormal": autoregressive(c, lognormal=True) for c in (0.5, 0.9, 0.99)},
     **{f"M/M/1 at load {load}": queue(load) for load in (0.5, 0.7, 0.9)},
     **{f"M/G/1 at load {load}": queue(load, lognormal=True) for load in (0.5, 0.7, 0.9)},
     **{f"Runs of about {length}": runs(length) for length in (3, 20)},
+    "A faint AR(0.95) under noise": Population(faint, 0.0),
     "Rare bursts": Population(bursts, np.exp(0.125) * 1.18),
 }
 

@@ -329,3 +329,8 @@ def test_the_logarithm_of_a_vanishing_exposure_is_an_offset_like_any_other(rng):
     assert limits(fit["x"]) == pytest.approx(limits(without["x"]), abs=1e-3)
     with pytest.raises(ValueError, match="pass its logarithm"):
         ts.regress(frame, "claims ~ x", family="poisson", offset="years")
+
+
+def test_the_rounding_of_an_exact_fit_is_no_trend():
+    frame = pd.DataFrame({"x": np.linspace(0, 7, 3000)}).eval("y = 0.1 + x / 3")
+    assert codes(ts.regress(frame, "y ~ x")) == []

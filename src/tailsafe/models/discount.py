@@ -2,7 +2,7 @@
 
 Garbage, which lies far beyond the trend of the tail, is dropped. A real tail is clipped, as gently
 as a mean's is. A fit's budget is the most rows that it may clip. The name in brackets is the
-section of `make study` that checks a constant.
+section of `make study` that checks a constant, and `make tuning` shows what each buys.
 """
 
 import math
@@ -43,6 +43,11 @@ _THINNEST_TIED_TAIL = 0.5
 # Past the cut a weight falls with this power of the size, and is 0 from twice the cut. (wild_rows)
 _GARBAGE_POWER = 4
 _NEGLIGIBLE = 0.06
+# Garbage is judged at the start, and after the first solve. Any later, and a row that is partly
+# kept would bend the fit and look real. But a heavy tail can draw that solve away from the usual
+# rows. Their residuals are then all of one size, and the tail would look thin. So the start's
+# judgement stands if the suspects' median size has grown by more than this factor. (small_samples)
+DRAWN_AWAY = 1.25
 
 _MOST_SHARE_ROUNDS = 30
 _SETTLED = 0.02  # The relative change in every weight at which an iteration stops.

@@ -15,11 +15,6 @@ from tailsafe.models.families import Family, Terms
 # would never settle, so solvers for such fits ask for fewer.
 MOST_SOLVES = 12
 MOST_FLEXIBLE_SOLVES = 2
-# Garbage is judged at the start, and after the first solve. Any later, and a row that is partly
-# kept would bend the fit and look real. But a heavy tail can draw that solve away from the usual
-# rows. Their residuals are then all of one size, and the tail would look thin. So the start's
-# judgement stands if the suspects' median size has grown by more than this factor.
-_DRAWN_AWAY = 1.25
 _FEWEST_DIFFERING = 3  # With fewer, the rows to clip are all that the target says.
 _TINY_SHARE = 1e-3  # Of the level: the size left to a caught row, so that no matrix is singular.
 _CENTRAL = 2.0  # Times the median distance. Further out, a large residual may be a large unit's.
@@ -113,7 +108,7 @@ def refit(solver: Solver, outliers: int, most_solves: int = MOST_SOLVES) -> Weig
     real = _real_weights(suspects, sizes, outliers, so_far=np.ones(len(sizes)))
     weights = None
     for round_number in range(most_solves):
-        if round_number == 1 and np.median(sizes) <= _DRAWN_AWAY * usual_size:
+        if round_number == 1 and np.median(sizes) <= discount.DRAWN_AWAY * usual_size:
             real = _real_weights(suspects, sizes, outliers, so_far=real)
         # With any weight at all, a far-out row could bend the first fit toward itself.
         proposed = np.floor(real) if weights is None else real

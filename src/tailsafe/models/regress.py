@@ -31,6 +31,7 @@ from tailsafe.summaries.design import Rows
 from tailsafe.summaries.design_survey import ROUGH_SAMPLE, Scales
 
 _NOTABLE_SHARE = 0.1  # Of the target.
+_ROUNDING = 1e-12  # Residuals this small, against the target, show nothing of the order.
 
 
 def regress(
@@ -95,13 +96,18 @@ def regress(
         rows = replace(rows, X=np.ones((len(rows), 1)))
     model = LinearModel(has_intercept=rows.X.shape[1] < len(names), family=chosen_family)
 
+    sample_step = len(rows) // ROUGH_SAMPLE + 1
     with serial_blas:
         fit = refit_in_memory(rows, model, None, outliers)
         coef = np.append(fit.intercept, fit.coef)
-        centre = Scales.of(rows.X[:: len(rows) // ROUGH_SAMPLE + 1]).centre
+        centre = Scales.of(rows.X[::sample_step]).centre
         influence = Influence(fit.garbage.applied_to(rows, 0), model, coef, centre, data.units)
         ordinary = _ordinary(fit, rows, model, influence)
-    order = ResidualOrder.of(influence.residuals, independent if unit is None else True)
+    rounding = _ROUNDING * np.median(np.abs(rows.y[::sample_step]))
+    is_exact = model.family.is_linear and np.sqrt(influence.noise_variance) <= rounding
+    order = ResidualOrder()
+    if unit is None and not is_exact:
+        order = ResidualOrder.of(influence.residuals, independent)
     is_readable = off_median(rows.y).sum() >= FEWEST_DIFFERING
     coefficients = Coefficients(
         model=model,
