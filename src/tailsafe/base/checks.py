@@ -2,8 +2,9 @@
 
 import math
 import numbers
+import reprlib
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 
 import numpy as np
 
@@ -54,6 +55,34 @@ def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, got {value!r}")
     return bool(value)
+
+
+def column_name(**options: object) -> None:
+    """Each option names one column, or is None."""
+    for name, value in options.items():
+        _require_name(value, f"{name} takes one column's name")
+
+
+def column_names(name: str, value: object) -> None:
+    """An option that names one column or several, or is None."""
+    for item in value if isinstance(value, list | tuple) else [value]:
+        _require_name(item, f"{name} takes a column's name, or a list of names")
+
+
+def _require_name(value: object, rule: str) -> None:
+    """pandas also names columns by numbers, dates and tuples, so any such label passes."""
+    if isinstance(value, tuple):
+        for part in value:
+            _require_name(part, rule)
+        return
+    is_array = hasattr(value, "__array__") and not isinstance(value, np.generic)
+    if isinstance(value, Hashable) and not is_array:
+        return
+    if isinstance(value, list | set) and all(isinstance(item, str) for item in value):
+        advice = "to use several columns, combine them into one"
+        raise TypeError(f"{rule}, got {reprlib.repr(value)}; {advice}")
+    advice = "put the values in a column, and give its name"
+    raise TypeError(f"{rule}, got {type(value).__name__}; {advice}")
 
 
 def error_rate(confidence_level: object) -> float:

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tailsafe.base import checks
 from tailsafe.base.types import Alternative, Moment, Tail
 from tailsafe.data.frames import label_columns
 from tailsafe.experiments.arm_settings import ArmSettings
@@ -80,6 +81,7 @@ def compare_by(
         >>> {label: comparison.verdict for label, comparison in result.items()}
         {'blue': 'not yet known', 'green': 'higher'}
     """
+    checks.column_name(arm=arm, unit=unit)
     shared = Settings(
         confidence_level=confidence_level,
         minimum=minimum,

@@ -30,6 +30,8 @@ class Metric:
     alternative: Alternative = "two-sided"
 
     def __post_init__(self) -> None:
+        checks.column_name(column=self.column, denominator=self.denominator)
+        checks.column_names("covariate", self.covariate)
         checks.one_of("per", self.per, ("row", "unit"))
         checks.one_of("tail", self.tail, ("free", "proportional"))
         checks.one_of("alternative", self.alternative, ("two-sided", "greater", "less"))

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Alternative, Tail
 from tailsafe.data.frames import label_columns
@@ -74,6 +75,7 @@ def plan(
         >>> round(plan(history, lift=0.05).n, -4), round(plan(history, n=5000).lift, 2)
         (20000, 0.11)
     """
+    checks.column_name(unit=unit)
     shared = Settings(confidence_level=confidence_level, anytime=anytime, horizon=horizon)
     metric = Metric(
         "history" if column is None else column,

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.data import frames
 from tailsafe.experiments.arm_settings import ArmSettings
@@ -55,6 +56,7 @@ def scorecard(
         >>> card["revenue"]["new"].verdict, card["basket"]["new"].verdict
         ('higher', 'not yet known')
     """
+    checks.column_name(arm=arm, unit=unit, by=by)
     shared = Settings(confidence_level=confidence_level, anytime=anytime, horizon=horizon)
     design = Design(arm=arm, unit=unit, by=by, settings=ArmSettings.of(shared))
     named = _named(metrics)
@@ -73,13 +75,19 @@ def scorecard(
 
 def _named(metrics: Any) -> dict[str, Metric]:
     if isinstance(metrics, list | tuple):
+        if any(isinstance(metric, Metric) for metric in metrics):
+            raise TypeError("a metric needs a name: give Metrics in a dictionary, not a list")
+        checks.column_names("metrics", metrics)
         metrics = {column: column for column in metrics}
     if not isinstance(metrics, Mapping):
-        raise TypeError(f"metrics must map names to columns or Metrics, got {metrics!r}")
+        found = type(metrics).__name__
+        raise TypeError(f"metrics must map names to columns or Metrics, got {found}")
     if not metrics:
         raise InputError("metrics is empty")
     named = {}
     for name, metric in metrics.items():
+        if not isinstance(metric, Metric):
+            checks.column_name(**{f"metrics[{name!r}]": metric})
         if not isinstance(name, str) or not isinstance(metric, str | Metric):
             raise TypeError(
                 f"a metric needs a name and a column or Metric, got {name!r}: {metric!r}"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar, Unpack, ove
 import numpy as np
 import pyarrow as pa
 
+from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Alternative, Moment
 from tailsafe.data.frames import like, sorted_by_keys
@@ -151,6 +152,8 @@ def mean_by(
         horizon=horizon,
         alternative=alternative,
     )
+    checks.column_name(column=column, denominator=denominator, weights=weights, unit=unit)
+    checks.column_names("by", by)
     keys: Any = tuple(by) if isinstance(by, list | tuple) else (by,)
     columns = Columns(
         value=column, by=keys, denominator=denominator, weights=weights, unit=unit, per=per

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas
 
-from tailsafe.base import text
+from tailsafe.base import checks, text
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Bools, Floats, Ints
 from tailsafe.data import frames
@@ -64,6 +64,7 @@ class FormulaRows:
 def formula_rows(
     frame: Any, formula: Formula, *, weights: str | None, offset: str | None, unit: str | None
 ) -> FormulaRows:
+    checks.column_name(weights=weights, offset=offset, unit=unit)
     data = _as_pandas(frame, [*formula.columns, weights, offset, unit])
     has_weight = np.ones(len(data), bool)
     if weights is not None:

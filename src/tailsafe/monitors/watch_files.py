@@ -50,6 +50,9 @@ def watch(
         ValueError: If a file cannot be read.
         StateError: If `state` is damaged, in use, or from another file or other options.
     """
+    checks.column_name(column=column, arm=arm)
+    if where is not None and not isinstance(where, Mapping):
+        raise TypeError(f"where must map columns' names to labels, got {type(where).__name__}")
     paths = [files] if isinstance(files, str | os.PathLike) else files
     if not paths:
         raise InputError("files is empty")
