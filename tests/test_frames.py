@@ -196,7 +196,11 @@ def test_sizes_that_contradict_the_plan_give_a_warning(frame):
         ({"arm": "a"}, {}, "from 2 to 1,000 arms"),
         ({"arm": lambda f: f.arm.where(f.index > 0)}, {}, "rows with no arm"),
         ({"user": lambda f: f.user // 2}, {"unit": "user"}, "is in two arms"),
-        ({"user": lambda f: f.user.where(f.index > 0)}, {"unit": "user"}, "rows with no unit"),
+        (
+            {"user": lambda f: f.user.where(f.index > 0)},
+            {"unit": "user"},
+            "no unit; leave them out",
+        ),
         ({"spend": "12"}, {}, "column 'spend' must hold real numbers, got '12'"),
         ({"spend": np.inf}, {}, "column 'spend' holds an infinite value"),
         ({"orders": 0}, {"denominator": "orders"}, "denominator sums to 0"),

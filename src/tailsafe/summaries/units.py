@@ -184,7 +184,9 @@ def _as_observations(
 
 
 def no_unit_error(unit: str) -> InputError:
-    return InputError(f"column {unit!r} has rows with no unit; drop them, or give each an id")
+    return InputError(
+        f"column {unit!r} has rows with no unit; leave them out, or give each an id of its own"
+    )
 
 
 def shared_unit_error(unit: object, labels: list[object], category: str | None) -> InputError:
