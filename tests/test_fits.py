@@ -244,3 +244,40 @@ def test_a_far_start_finds_the_minimiser_of_a_near_one(rng, loss, far):
     found = ts.minimize_loss(loss, x, [far])
     assert not found.failures
     assert found.value == pytest.approx(ts.minimize_loss(loss, x, [0.0]).value, abs=1e-3)
+
+
+@pytest.mark.parametrize("rule", ["median-distance", "geometric-median"])
+def test_fits_that_do_not_line_up_are_refused(rng, rule):
+    flights = pd.DataFrame({"carrier": rng.choice(["a", "b"], 2000), "delay": rng.random(2000)})
+    flights.loc[:2, "carrier"] = "rare"
+
+    def means(rows):
+        return rows.groupby("carrier").delay.mean()
+
+    def common(rows):
+        return means(rows).reindex(["a", "b"])
+
+    faults = {
+        "different shapes": means,
+        "different labels: only some have": lambda rows: common(rows).nlargest(1),
+        "the same labels in different orders": lambda rows: common(rows).sort_values(),
+        "the same labels in": lambda rows: common(rows).sort_values().to_frame().T,
+    }
+    for message, fit in faults.items():
+        with pytest.raises(InputError, match=f"groups' fits have {message}.*rare.*reindex"):
+            ts.median_of_fits(fit, flights, rule=rule)
+    assert list(ts.median_of_fits(common, flights, rule=rule).value) == pytest.approx(
+        [0.5, 0.5], abs=0.1
+    )
+    # A function of the caller's may pair the labels itself.
+    ts.median_of_fits(means, flights, metric=lambda a, b: (a - b).abs().max())
+
+
+def test_given_points_with_different_labels_are_refused():
+    one = pd.Series({"a": 1.0, "b": 2.0})
+    other = one[::-1]
+    for choose in (ts.select, ts.geometric_median, lambda among: ts.select([one], among=among)):
+        with pytest.raises(InputError, match="different orders"):
+            choose([one, other, one])
+    with pytest.raises(InputError, match="different orders"):
+        ts.select([one, one], among=[other])

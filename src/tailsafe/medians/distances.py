@@ -13,6 +13,7 @@ from tailsafe.base.threads import map_in_order
 from tailsafe.base.types import Array, Floats
 from tailsafe.data.arrays import as_finite, as_numbers
 from tailsafe.data.blocks import spans
+from tailsafe.medians.alignment import require_aligned
 
 Distance: TypeAlias = str | Callable[[Any, Any], float] | Any
 Oracle: TypeAlias = Callable[[Any], float]
@@ -50,15 +51,20 @@ def oracle_rows(points: Sequence[Any], oracles: Sequence[Oracle]) -> Iterator[Fl
 
 
 def _named_rows(points: Sequence[Any], candidates: Sequence[Any], name: str) -> Iterator[Floats]:
+    require_aligned(candidates, "candidates")
     try:
         targets = as_finite(candidates, "candidates")
     except TypeError as error:
         raise TypeError(f"{error}; for other objects, pass a function as metric") from error
-    sources = targets if points is candidates else as_finite(points, "among")
+    sources = targets
+    if points is not candidates:
+        require_aligned(points, "the points in among")
+        sources = as_finite(points, "among")
     if sources.shape[1:] != targets.shape[1:]:
         raise InputError(
             f"among holds shape {sources.shape[1:]}, and candidates {targets.shape[1:]}"
         )
+    require_aligned([points[0], candidates[0]], "among and candidates")
     if name in ("spectral", "frobenius") and targets.ndim != 3:
         raise InputError(f"metric={name!r} needs matrices, got shape {targets.shape[1:]}")
     if name == "spectral":

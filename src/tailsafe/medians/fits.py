@@ -14,6 +14,7 @@ from tailsafe.base.types import Seed
 from tailsafe.data.arrays import as_finite, as_numbers, require_values
 from tailsafe.data.rows import require_same_order, row_count
 from tailsafe.kernels import dealing
+from tailsafe.medians.alignment import require_aligned_fits
 from tailsafe.medians.distances import Distance, Oracle, distance_rows, oracle_rows
 from tailsafe.medians.geometric import geometric_median
 from tailsafe.medians.group_fits import fit_groups, report_failures
@@ -91,7 +92,8 @@ def median_of_fits(
 
     Raises:
         ValueError: If `data` is empty, if its parts differ in length or have pandas indexes in
-            different orders, or if an option is out of range or conflicts with another.
+            different orders, if a named `metric` meets fits of different shapes or pandas labels,
+            or if an option is out of range or conflicts with another.
         TypeError: If `data` is not in memory, or a named `metric` meets fits that are not numbers.
         RuntimeError: If half or more of the fits fail. The first error is its cause.
 
@@ -115,6 +117,8 @@ def median_of_fits(
     notes += report_failures(failures, n_groups)
     survivors = [i for i in range(n_groups) if i not in failures]
     candidates = [outcomes[i].candidate for i in survivors]
+    if isinstance(metric, str) and oracle is None:
+        require_aligned_fits(candidates)
 
     if rule == "geometric-median":
         value = geometric_median(as_finite(candidates, "candidates"))

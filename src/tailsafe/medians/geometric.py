@@ -13,6 +13,7 @@ from tailsafe.base.types import Floats
 from tailsafe.data.arrays import as_finite, as_numbers, require_finite, require_values
 from tailsafe.kernels.jit import read_only
 from tailsafe.kernels.weiszfeld import Solution, euclidean_median
+from tailsafe.medians.alignment import require_aligned
 
 _NO_ANCHOR = -1  # In a `Solution` whose offset is the answer itself.
 _COLUMNS_PER_PAIR = 16  # Of rows. With this many, their inner products save several passes.
@@ -54,6 +55,7 @@ def geometric_median(
         >>> geometric_median([[0, 0], [0, 1], [1, 0], [1, 1], [1e200, 0]]).round(3)
         array([0.812, 0.5  ])
     """
+    require_aligned(points, "points")
     array = as_numbers(points, "points")
     require_values(array.size if array.ndim else 0, "points")
     tol = checks.positive("tol", tol)
