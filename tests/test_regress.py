@@ -164,6 +164,9 @@ def test_a_few_rows_and_no_events(people):
         ("spend ~ height", {}, "no column 'height'"),
         ("spend", {}, "the form 'target ~ terms'"),
         ("spend ~ age +* (", {}, "the formula cannot be used"),
+        ("spend ~ . - age", {}, "name each, as in"),
+        ("spend ~ C(plan, levels=['a', 'b'])", {}, "has 'c', unseen in the fit or left out"),
+        ("spend ~ C(plan, Treatment('z'))", {}, "the formula cannot be used"),
         ("plan ~ age", {}, "I(plan == 'c')"),
         ("spend + age ~ years", {}, "one column of numbers"),
         ("spend ~ born", {}, "'born' holds times"),
@@ -334,3 +337,20 @@ def test_the_logarithm_of_a_vanishing_exposure_is_an_offset_like_any_other(rng):
 def test_the_rounding_of_an_exact_fit_is_no_trend():
     frame = pd.DataFrame({"x": np.linspace(0, 7, 3000)}).eval("y = 0.1 + x / 3")
     assert codes(ts.regress(frame, "y ~ x")) == []
+
+
+@pytest.mark.parametrize(
+    ("term", "value", "message"),
+    [
+        ("C(district)", 9, "column 'district' has 9, unseen in the fit"),
+        ("C(district)", 1.5, "column 'district' has 1.5, unseen in the fit"),
+        ("age:C(`district`, Treatment(2))", 9, "column 'district' has 9, unseen in the fit"),
+        ("C(district // 2)", 9, "a C(...) term has 4, unseen in the fit"),
+    ],
+)
+def test_an_unseen_number_is_an_unseen_category(people, term, value, message):
+    people["district"] = people.index % 4
+    fit = ts.regress(people, f"spend ~ {term}")
+    assert np.isfinite(fit.predict(people.astype({"district": float}))).all()
+    with pytest.raises(ValueError, match=re.escape(message)):
+        fit.predict(people.assign(district=value))

@@ -20,6 +20,11 @@ from tailsafe.base.errors import InputError
 
 INTERCEPT = "Intercept"
 _QUOTED_NAME = re.compile(r"""`([^`]*)`|\bQ\(["']([^"']*)["']\)""")
+_CATEGORY_OF_COLUMN = re.compile(r"C\((?:`([^`]*)`|(\w+))[,)]")
+# Parts of formulaic's messages.
+_DOT_OPERATOR = "The `.` operator"
+_LISTED_LEVELS = re.compile(r"\{(.*)\}")
+_NUMPY_SPELLING = re.compile(r"np\.\w+\((.*?)\)")
 
 
 @dataclass(frozen=True)
@@ -73,9 +78,32 @@ def formula_errors() -> Iterator[None]:
         warnings.simplefilter("error", DataMismatchWarning)
         try:
             yield
-        except (FormulaicError, DataMismatchWarning, SyntaxError, TypeError) as error:
-            first_line = str(error).partition("\n")[0]
-            raise InputError(f"the formula cannot be used: {first_line}") from error
+        except InputError:
+            raise
+        except DataMismatchWarning as error:
+            raise InputError(_unknown_levels(str(error))) from error
+        except (FormulaicError, SyntaxError, TypeError, ValueError) as error:
+            reason = str(error).partition("\n")[0]
+            if _DOT_OPERATOR in reason:
+                reason = (
+                    "'.' does not stand for the other columns here; name each, as in 'y ~ a + b'"
+                )
+            raise InputError(f"the formula cannot be used: {reason}") from error
+
+
+def _unknown_levels(warning: str) -> str:
+    listed = _LISTED_LEVELS.search(warning)
+    values = _NUMPY_SPELLING.sub(r"\1", listed[1]) if listed else "a value"
+    return f"a C(...) term has {values}, unseen in the fit or left out of its levels"
+
+
+def levels_of_columns(spec: Any) -> dict[str, list[Any]]:
+    """The levels in a fit of each column that is given to `C` as it stands."""
+    levels = {}
+    for code, (_, state) in spec.encoder_state.items():
+        if match := _CATEGORY_OF_COLUMN.match(code):
+            levels[match[1] or match[2]] = state.get("categories")
+    return {name: known for name, known in levels.items() if known is not None}
 
 
 def _factors(side: Any) -> list[Any]:

@@ -11,7 +11,7 @@ from tailsafe.base.errors import InputError
 from tailsafe.base.types import Bools, Floats, Ints
 from tailsafe.data import frames
 from tailsafe.data.arrays import as_finite, as_vector, refuse_lazy
-from tailsafe.models.formula import INTERCEPT, Formula, formula_errors
+from tailsafe.models.formula import INTERCEPT, Formula, formula_errors, levels_of_columns
 from tailsafe.models.table_regression import require_few_levels
 from tailsafe.summaries.design import Rows
 
@@ -41,8 +41,9 @@ class Design:
         data = _as_pandas(frame, [*self.types, self.offset])
         is_complete = data.notna().all(axis=1).to_numpy()
         data = data[is_complete]
+        levels = levels_of_columns(self.spec)
         for name, dtype in self.types.items():
-            data[name] = _as_in_fit(data[name], dtype)
+            data[name] = _as_in_fit(data[name], dtype, levels.get(name))
         with formula_errors():
             matrix = np.asarray(self.spec.get_model_matrix(data, context={}), np.float64)
         _require_finite(matrix, self.terms)
@@ -147,19 +148,29 @@ def _typed(column: Any, formula: Formula) -> Any:
     return categories
 
 
-def _as_in_fit(column: Any, dtype: Any) -> Any:
+def _as_in_fit(column: Any, dtype: Any, levels: list[Any] | None) -> Any:
+    """`levels` are those that `C` found, if it was given the column."""
     if isinstance(dtype, pandas.CategoricalDtype):
-        unseen = column[~column.isin(dtype.categories)].unique().tolist()
-        if unseen:
-            raise InputError(f"column {column.name!r} has {text.listed(unseen)}, unseen in the fit")
+        _require_seen(column, column.isin(dtype.categories))
         return column.astype(object).astype(dtype)
     if dtype.kind not in "bif":
         return column
     numbers = _numbers(column)
+    if levels is not None:
+        _require_seen(column, np.isin(numbers, levels))
     converted = numbers.astype(dtype)
     if (converted != numbers).any():
         raise InputError(f"column {column.name!r} has values that it could not have in the fit")
     return converted
+
+
+def _require_seen(column: Any, is_seen: Bools) -> None:
+    unseen = column[~is_seen].unique().tolist()
+    if unseen:
+        raise InputError(
+            f"column {column.name!r} has {text.listed(unseen)}, unseen in the fit; "
+            "leave those rows out, or give them a category that it has seen"
+        )
 
 
 def _require_finite(matrix: Floats, names: list[str]) -> None:
