@@ -325,3 +325,14 @@ def test_a_whole_object_that_lacks_its_line_end_outlasts_a_rotation(follow, writ
     log.rename(f"{log}.1")
     write('{"v": 2.5}\n', "a.jsonl")
     assert total(next(looks)) == of_first(3)
+
+
+def test_a_filter_that_matches_nothing_says_so_until_it_does(follow, write, cli, tmp_path):
+    log = write("route,v\n/pay,1\n/pay,2\n")
+    note = "No row so far has route=/typo."
+    assert note in cli("watch", log, "v", "--where", "route=/typo", "--state", tmp_path / "t").out
+    looks = follow(log, where={"route": "/typo"})
+    assert note in next(looks).notes
+    with log.open("a") as file:
+        file.write("/typo,3\n")
+    assert note not in next(looks).notes

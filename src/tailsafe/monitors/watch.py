@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tailsafe.base import text
 from tailsafe.base.notes import Note
 from tailsafe.files.batch import Batch
 from tailsafe.files.reader import Reader
@@ -42,7 +43,17 @@ class Watch:
 
     def notes(self) -> list[Note]:
         """On the reading, so far."""
-        return self._feed.notes()
+        return [*self._feed.notes(), *self._unmatched_notes()]
+
+    def _unmatched_notes(self) -> list[Note]:
+        """Only once a look has come up empty, as the first rows of a log may all be others."""
+        conditions = self._reader.options.where
+        if not conditions or self._counts_at_last_look != Counts(n=0, missing=0):
+            return []
+        if self._subject.counts != self._counts_at_last_look:
+            return []
+        sentence = f"No row so far has {text.printable(' and '.join(conditions))}."
+        return [Note("no-match", sentence)]
 
     def looks(
         self, uninterrupted: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
