@@ -172,3 +172,19 @@ def test_segments_that_share_units_are_not_taken_as_independent(rng):
         return card.segment_pvalues["y"]["new"] / card.n_tests
 
     assert np.mean([pvalue() < 0.1 for _ in range(150)]) < 0.12  # Cochran's test gives 24%.
+
+
+def test_a_comparison_knows_its_arms(users):
+    card = ts.scorecard(users, ["spend"], **ARMS)
+    for result in (ts.compare_by(users, "spend", **ARMS), card["spend"]):
+        assert result["blue"].line().startswith("blue: ")
+        assert result["blue"].line("other").startswith("other: ")
+        assert repr(result["blue"]).startswith("blue against old: ")
+
+
+def test_a_plot_says_what_its_numbered_labels_are(rng):
+    keys = {"treated": rng.integers(0, 2, 400), "married": rng.integers(0, 2, 400)}
+    people = pd.DataFrame({"earn": rng.lognormal(size=400), **keys})
+    ax = ts.scorecard(people, ["earn"], arm="treated", control=0, by="married").plot()
+    labels = {label.get_text() for label in ax.get_yticklabels()}
+    assert labels == {"earn, arm 1", "earn, married=0, arm 1", "earn, married=1, arm 1"}

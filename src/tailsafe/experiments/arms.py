@@ -95,11 +95,16 @@ def pairs_with_control(arms: Arms, settings: ArmSettings, n_tests: int) -> dict[
 def experiment_of(
     arms: Arms, pairs: dict[Any, Pair], n_tests: int, notes: tuple[Note, ...]
 ) -> Experiment:
+    control_label = arms.labels[arms.control_row]
     comparisons = {}
     for label, pair in pairs.items():
         comparison = pair.comparison()
         comparisons[label] = dataclasses.replace(
-            comparison, notes=comparison.notes + notes, _is_adjusted=arms.are_adjusted
+            comparison,
+            notes=comparison.notes + notes,
+            _is_adjusted=arms.are_adjusted,
+            _control_label=control_label,
+            _label=label,
         )
     every_note = distinct(note for each in comparisons.values() for note in each.notes)
-    return Experiment(arms.labels[arms.control_row], comparisons, every_note, n_tests)
+    return Experiment(control_label, comparisons, every_note, n_tests)

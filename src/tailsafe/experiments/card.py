@@ -32,9 +32,14 @@ class _Line(NamedTuple):
     comparison: Comparison | None
     notes: list[Note]
 
-    @property
-    def label(self) -> str:
-        parts = [part for part in (self.metric, self.segment, self.arm) if part is not None]
+    def label(self, by: str | None) -> str:
+        """Such as `"spend, region=north, offer"`. An arm that is only a number is called an arm."""
+        parts = [self.metric]
+        if self.segment is not None:
+            parts.append(f"{by}={self.segment}")
+        if self.arm is not None:
+            arm = str(self.arm)
+            parts.append(arm if any(map(str.isalpha, arm)) else f"arm {arm}")
         return ", ".join(map(text.printable, parts))
 
 
@@ -108,7 +113,7 @@ class Scorecard(Result, Mapping[str, Experiment]):
             ImportError: Without the `plot` extra.
         """
         lines = [line for name in self for line in self._lines(name)]
-        lifts = [(line.label, line.comparison.lift) for line in lines if line.comparison]
+        lifts = [(line.label(self.by), line.comparison.lift) for line in lines if line.comparison]
         if not lifts:
             raise InputError("there is nothing to plot, as no metric could be computed")
         return draw_lifts(ax, lifts, self.control)
@@ -175,7 +180,8 @@ class Scorecard(Result, Mapping[str, Experiment]):
         of_metric = [*self._segment_findings(name), *shared]
         notes = [f"{text.printable(name)}: {note}" for note in of_metric]
         for line in lines:
-            notes += [f"{line.label}: {note}" for note in line.notes if note not in shared]
+            label = line.label(self.by)
+            notes += [f"{label}: {note}" for note in line.notes if note not in shared]
         return notes
 
     def _segment_findings(self, name: str) -> list[str]:

@@ -1,7 +1,7 @@
 """What an A/B test returns."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -51,12 +51,16 @@ class Comparison(Result):
     margin_verdict: Verdict | None = None
     margin_pvalue: float | None = None
     _is_adjusted: bool = False
+    _control_label: Any = field(default="control", compare=False)
+    _label: Any = field(default="treatment", compare=False)
 
     def __repr__(self) -> str:
         return repr(self._as_experiment())
 
-    def line(self, label: str = "treatment") -> str:
-        """Return the result on one line, without its notes."""
+    def line(self, label: str | None = None) -> str:
+        """Return the result on one line, after the arm's name or `label`, without its notes."""
+        if label is None:
+            label = self._label
         difference = wording.span(self.difference)
         effects = f"difference {difference}, lift {wording.percent_span(self.lift)}"
         details = [
@@ -81,7 +85,7 @@ class Comparison(Result):
         return self._as_experiment().plot(ax, lift=lift)
 
     def _as_experiment(self) -> "Experiment":
-        return Experiment("control", {"treatment": self}, self.notes)
+        return Experiment(self._control_label, {self._label: self}, self.notes)
 
 
 @dataclass(frozen=True, repr=False)
