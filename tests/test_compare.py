@@ -257,7 +257,7 @@ def test_a_margin_is_rejected_from_the_lifts_limit_on(rng, options):
     guarded = ts.compare(a, b, margin=-0.05, **options)
     assert (guarded.verdict, guarded.margin_verdict) == ("not yet known", "higher")
     assert guarded.margin_pvalue < 0.001
-    assert "any loss is under 5%" in repr(guarded)
+    assert "any fall is under 5%" in repr(guarded)
     assert plain.margin_verdict is None
 
 
@@ -382,3 +382,16 @@ def test_a_one_sided_lift_under_a_bound_is_no_wider(rng):
 def test_bad_input(control, treatment, options, message):
     with pytest.raises((ValueError, TypeError), match=re.escape(message)):
         ts.compare(control, treatment, **options)
+
+
+@pytest.mark.parametrize(
+    ("margin", "words"),
+    [
+        (0, "not yet known;"),
+        (0.2, "not yet known, and any rise is under 20%;"),
+        (-0.001, "not yet known, and a fall of 0.1% is still possible;"),
+    ],
+)
+def test_a_margin_is_put_in_neutral_words(rng, margin, words):
+    x = rng.lognormal(size=5000)
+    assert ts.compare(x, rng.permutation(x), margin=margin).line().startswith(f"treatment: {words}")

@@ -140,3 +140,7 @@ def test_one_value_that_carries_the_plan_is_noted(history):
 def test_what_cannot_be_planned_says_why(values, options, message):
     with pytest.raises(ValueError, match=message):
         ts.plan(values, **options)
+
+
+def test_a_large_lift_is_printed_in_full(history):
+    assert "a lift of 2,500% with" in repr(ts.plan(history, lift=25))

@@ -44,6 +44,18 @@ def percent(confidence_level: float) -> str:
     return f"{100 * confidence_level:.12g}%"
 
 
+def signed_percent(fraction: float, digits: int = 6) -> str:
+    """To so many digits or to the whole percent, with no exponent: `"-2.5%"` or `"2,500%"`."""
+    value = 100 * fraction
+    if value == 0:
+        return "0%"
+    decimals = max(digits - 1 - _exponent(value), 0)
+    shown = f"{value:,.{decimals}f}"
+    if decimals:
+        shown = shown.rstrip("0").rstrip(".")
+    return f"{shown}%"
+
+
 def counted(count: int, noun: str) -> str:
     """Such as `"1 row"` or `"1,200 rows"`."""
     if count == 1:

@@ -56,7 +56,8 @@ def compare(
         control: What `mean` takes, or a `MeanMonitor`. Two monitors bring their own options, which
             those given here override, and are always compared `anytime`.
         treatment: Of the same kind as `control`.
-        margin: A lift to test against as well, such as -0.03 for a guardrail at a loss of 3%.
+        margin: A lift to test against as well, such as -0.03 for a guardrail at a fall of 3%.
+            Where lower is better, 0.03 guards against a rise of 3%.
         tail: `"proportional"` assumes that the largest 5% of the nonzero values move in proportion
             to the rest, and then needs far fewer users. Values must be at least 0. If the data are
             unfit or contradict it, a note says so, and nothing is assumed. It excludes `anytime`

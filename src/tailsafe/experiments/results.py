@@ -219,7 +219,7 @@ def draw_lifts(ax: "Axes | None", lifts: list[tuple[str, Estimate]], control: An
     ax = draw_intervals(
         ax, labels, limits, plain, title=title, reference=0.0, plain_label="plain lift"
     )
-    ax.xaxis.set_major_formatter(lambda lift, _: f"{100 * lift:z.4g}%")
+    ax.xaxis.set_major_formatter(lambda lift, _: text.signed_percent(round(lift, 12), digits=4))
     return ax
 
 

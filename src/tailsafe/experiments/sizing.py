@@ -50,10 +50,10 @@ class Plan(Result):
     notes: tuple[Note, ...] = ()
 
     def __repr__(self) -> str:
-        goal = f"a lift of {100 * self.lift:.3g}%"
+        goal = f"a lift of {text.signed_percent(self.lift, digits=3)}"
         if self.margin is not None:
             side = "above" if self.lift > self.margin else "below"
-            goal = f"that {goal} is {side} {100 * self.margin:g}%"
+            goal = f"that {goal} is {side} {text.signed_percent(self.margin)}"
         looks = "anytime" if self.anytime else "one look"
         sizes = ", ".join(f"{text.printable(label)} {n:,}" for label, n in self.sizes.items())
         lines = [

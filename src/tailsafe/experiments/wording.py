@@ -22,17 +22,18 @@ class Judged(Protocol):
 
 
 def verdict_in_words(comparison: Judged) -> str:
-    if comparison.margin is None or comparison.margin_verdict is None:
+    """A rise may be good or bad, so the words take no side. A margin of 0 has nothing to add."""
+    if not comparison.margin or comparison.margin_verdict is None:
         return comparison.verdict
-    size = f"{100 * abs(comparison.margin):g}%"
+    size = text.signed_percent(abs(comparison.margin))
     if comparison.margin < 0:
-        above = f"any loss is under {size}"
-        below = f"the loss is over {size}"
-        unknown = f"a loss of {size} is still possible"
+        above = f"any fall is under {size}"
+        below = f"the fall is over {size}"
+        unknown = f"a fall of {size} is still possible"
     else:
-        above = f"the gain is over {size}"
-        below = f"any gain is under {size}"
-        unknown = f"a gain of {size} is still possible"
+        above = f"the rise is over {size}"
+        below = f"any rise is under {size}"
+        unknown = f"a rise of {size} is still possible"
     words = {"higher": above, "lower": below, "not yet known": unknown}
     return f"{comparison.verdict}, and {words[comparison.margin_verdict]}"
 
