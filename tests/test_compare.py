@@ -395,3 +395,12 @@ def test_bad_input(control, treatment, options, message):
 def test_a_margin_is_put_in_neutral_words(rng, margin, words):
     x = rng.lognormal(size=5000)
     assert ts.compare(x, rng.permutation(x), margin=margin).line().startswith(f"treatment: {words}")
+
+
+@pytest.mark.parametrize(
+    ("name", "bound"), [("sigma", (3, 4)), ("moment", (1.5, 4)), ("moment", ((1.5, 4), (1.5, 5)))]
+)
+def test_bounds_may_be_arrays(rng, name, bound):
+    a, b = rng.lognormal(size=(2, 2000))
+    expected = ts.compare(a, b, **{name: bound})
+    assert ts.compare(a, b, **{name: np.array(bound)}).line() == expected.line()

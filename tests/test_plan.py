@@ -144,3 +144,9 @@ def test_what_cannot_be_planned_says_why(values, options, message):
 
 def test_a_large_lift_is_printed_in_full(history):
     assert "a lift of 2,500% with" in repr(ts.plan(history, lift=25))
+
+
+def test_a_split_may_be_an_array(history):
+    expected = ts.plan(history, lift=1, split=[3, 1])
+    for split in (np.array([3, 1]), np.float32(0.25)):
+        assert ts.plan(history, lift=1, split=split) == expected

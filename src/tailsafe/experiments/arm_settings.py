@@ -4,6 +4,8 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Tail
@@ -37,6 +39,8 @@ class ArmSettings:
         """From bounds that are given for both arms, or as a pair."""
         if sigma is None and moment is None:
             return cls(shared, shared)
+        sigma = _without_arrays(sigma)
+        moment = _without_arrays(moment)
         sigmas = _for_each_arm("sigma", sigma, is_pair=_is_sequence(sigma))
         is_pair_of_moments = _is_sequence(moment) and any(map(_is_sequence, moment))
         moments = _for_each_arm("moment", moment, is_pair=is_pair_of_moments)
@@ -86,6 +90,14 @@ def without_bound(settings: Settings) -> Settings:
 
 def _bounded_power(settings: Settings) -> float | None:
     return bound_of(settings).power if settings.has_moment_bound else None
+
+
+def _without_arrays(bound: Any) -> Any:
+    if isinstance(bound, np.ndarray):
+        return bound.tolist()
+    if _is_sequence(bound):
+        return tuple(map(_without_arrays, bound))
+    return bound
 
 
 def _is_sequence(value: object) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Protocol, runtime_checkable
 
 from tailsafe.base.errors import InputError
-from tailsafe.base.types import Alternative, Moment, Tail
+from tailsafe.base.types import Alternative, Array, Moment, Tail
 from tailsafe.experiments.arm_settings import ArmSettings, without_bound
 from tailsafe.experiments.difference import Arm
 from tailsafe.experiments.pair import pair_of
@@ -33,8 +33,8 @@ def compare(
     margin: float | None = None,
     tail: Tail = "free",
     confidence_level: float | None = None,
-    sigma: float | tuple[float, float] | None = None,
-    moment: Moment | tuple[Moment, Moment] | None = None,
+    sigma: float | tuple[float, float] | Array | None = None,
+    moment: Moment | tuple[Moment, Moment] | Array | None = None,
     minimum: float | None = None,
     maximum: float | None = None,
     independent: bool | None = None,

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tailsafe.base import checks
-from tailsafe.base.types import Alternative, Moment, Tail
+from tailsafe.base.types import Alternative, Array, Moment, Tail
 from tailsafe.data.frames import label_columns
 from tailsafe.experiments.arm_settings import ArmSettings
 from tailsafe.experiments.arms import compare_with_control
@@ -33,8 +33,8 @@ def compare_by(
     margin: float | None = None,
     tail: Tail = "free",
     confidence_level: float = 0.95,
-    sigma: float | tuple[float, float] | None = None,
-    moment: Moment | tuple[Moment, Moment] | None = None,
+    sigma: float | tuple[float, float] | Array | None = None,
+    moment: Moment | tuple[Moment, Moment] | Array | None = None,
     minimum: float | None = None,
     maximum: float | None = None,
     independent: bool | None = None,

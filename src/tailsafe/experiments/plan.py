@@ -6,7 +6,7 @@ from typing import Any
 
 from tailsafe.base import checks
 from tailsafe.base.errors import InputError
-from tailsafe.base.types import Alternative, Tail
+from tailsafe.base.types import Alternative, Array, Tail
 from tailsafe.data.frames import label_columns
 from tailsafe.experiments.arm_settings import ArmSettings
 from tailsafe.experiments.conversions import Conversions, conversions_in
@@ -32,7 +32,7 @@ def plan(
     lift: float | None = None,
     n: int | None = None,
     power: float = 0.8,
-    split: Mapping[Any, float] | Sequence[float] | float | None = None,
+    split: Mapping[Any, float] | Sequence[float] | Array | float | None = None,
     anytime: bool = False,
     horizon: int | None = None,
     denominator: str | None = None,

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tailsafe.base import checks, text
 from tailsafe.base.errors import InputError
 from tailsafe.base.notes import Note
@@ -104,6 +106,8 @@ def _checked_lift(lift: Any, settings: ArmSettings) -> float:
 def _shares(split: Any) -> dict[Any, float]:
     if split is None:
         split = [1, 1]
+    if isinstance(split, np.ndarray | np.generic):
+        split = split.tolist()
     if isinstance(split, float) and 0 < split < 1:
         split = [1 - split, split]
     if isinstance(split, list | tuple):
