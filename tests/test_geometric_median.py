@@ -104,7 +104,7 @@ def test_it_warns_when_it_does_not_converge(rng, norm):
         ([[0, 1], [2, np.nan]], {}, "(NaN) at index 1, 1"),
         ([[np.nan, 1]], {}, "(NaN) at index 0, 0"),
         ([[0, 1], [np.inf, 1], [0, 1]], {}, "(inf) at index 1, 0"),
-        ([[0, 1], [2]], {}, "unequal length"),
+        ([[0, 1], [2]], {}, "different shapes, such as (2,) and (1,)"),
         (SQUARE, {"weights": [1, 1]}, "4 points but 2 weights"),
         (SQUARE, {"weights": [1, 1, 1, -1]}, "got -1"),
         (SQUARE, {"norm": 0.5}, "got 0.5"),

@@ -205,7 +205,7 @@ def test_memory_is_linear(rng):
         ([], {}, "got none"),
         (itertools.count(), {}, "100,000 points, got more"),
         ([1, np.nan], {}, "(NaN) at index 1"),
-        ([[1, 2], [3]], {}, "unequal length"),
+        ([[1, 2], [3]], {}, "different shapes, such as (2,) and (1,)"),
         (["a", "b"], {}, "pass a function as metric"),
         ([1, 2], {"metric": lambda a, b: a - b}, "gave -1.0 from point 0 to candidate 1"),
         ([1, 2], {"metric": lambda a, b: np.nan}, "gave nan"),

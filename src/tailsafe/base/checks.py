@@ -76,7 +76,8 @@ def _require_name(value: object, rule: str) -> None:
             _require_name(part, rule)
         return
     is_array = hasattr(value, "__array__") and not isinstance(value, np.generic)
-    if isinstance(value, Hashable) and not is_array:
+    is_expression = hasattr(value, "alias")  # Of Polars or of a SQL engine.
+    if isinstance(value, Hashable) and not (is_array or is_expression):
         return
     if isinstance(value, list | set) and all(isinstance(item, str) for item in value):
         advice = "to use several columns, combine them into one"
