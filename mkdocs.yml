@@ -8,6 +8,7 @@ nav:
       - guides/watch.md
       - guides/ab-test.md
       - guides/regression.md
+      - guides/pricing.md
       - guides/any-estimator.md
       - guides/warehouse.md
       - guides/large-data.md
