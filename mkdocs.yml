@@ -12,6 +12,7 @@ nav:
       - guides/any-estimator.md
       - guides/warehouse.md
       - guides/large-data.md
+  - coming-from.md
   - files.md
   - guarantees.md
   - methods.md
