@@ -15,6 +15,11 @@ class Tolerance(NamedTuple):
     outliers: int
 
 
+def largest_odd(most: int) -> int:
+    """An odd number of groups always has a majority."""
+    return most if most % 2 == 1 else most - 1
+
+
 def tail(n_groups: int, count: int, chance: float) -> float:
     """`P(Bin(n_groups, chance) >= count)`."""
     from scipy import special  # Slow to load, and a default monitor has no use for it.

@@ -3,6 +3,8 @@
 import dataclasses
 from dataclasses import dataclass
 
+import numpy as np
+
 from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Alternative, Moment
@@ -116,6 +118,8 @@ def _bound_size(name: str, value: object) -> float:
 
 
 def _checked_moment(moment: object) -> Moment:
+    if isinstance(moment, np.ndarray):
+        moment = moment.tolist()
     if not isinstance(moment, tuple | list) or len(moment) != 2:
         raise TypeError(f"moment must be a pair (p, bound on E|x - mean|^p), got {moment!r}")
     power, size = moment

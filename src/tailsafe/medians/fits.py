@@ -13,6 +13,7 @@ from tailsafe.base.results import Result, with_notes
 from tailsafe.base.types import Seed
 from tailsafe.data.arrays import as_finite, as_numbers, require_values
 from tailsafe.data.rows import require_same_order, row_count
+from tailsafe.intervals.majority import largest_odd
 from tailsafe.kernels import dealing
 from tailsafe.medians.alignment import require_aligned_fits
 from tailsafe.medians.distances import Distance, Oracle, distance_rows, oracle_rows
@@ -161,17 +162,13 @@ def _choose_n_groups(
     if requested is not None:
         requested = checks.whole("n_groups", requested, 1, MOST_CANDIDATES)
         return checks.n_groups(requested, n), ()
-    affordable = max(_FEWEST_GROUPS, _largest_odd(n // _SMALLEST_GROUP))
+    affordable = max(_FEWEST_GROUPS, largest_odd(n // _SMALLEST_GROUP))
     n_groups = checks.n_groups(min(needed, affordable), n)
     if n_groups == needed:
         return n_groups, ()
     level = text.percent(confidence_level)
     sentence = f"{n:,} rows make only {n_groups} groups, and {level} needs {needed}."
     return n_groups, (Note("few-groups", sentence),)
-
-
-def _largest_odd(most: int) -> int:
-    return most if most % 2 == 1 else most - 1
 
 
 class _GroupFit(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 from tailsafe.base import checks
 from tailsafe.base.errors import InputError
 from tailsafe.base.types import Array, Bools, Ints
+from tailsafe.intervals.majority import largest_odd
 from tailsafe.kernels import dealing
 
 Method: TypeAlias = Literal["refit", "geometric-median", "select"]
@@ -81,12 +82,8 @@ def off_median(y: Array) -> Bools:
 def _usual_count(n: int, unknowns: float, n_differing: int) -> int:
     """An odd number of groups, each with enough rows, and with some that are not tied."""
     most = min(USUAL_GROUPS, n / (ROWS_PER_UNKNOWN * unknowns), n_differing / DIFFERING_PER_GROUP)
-    return max(_largest_odd(int(most)), 1)
-
-
-def _largest_odd(most: int) -> int:
-    return most if most % 2 == 1 else most - 1
+    return max(largest_odd(int(most)), 1)
 
 
 def _smallest_odd_above(number: int) -> int:
-    return _largest_odd(number + 2)
+    return largest_odd(number + 2)
