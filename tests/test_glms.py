@@ -139,3 +139,13 @@ def test_refusals(rng, n, model, value, message):
     y[123] = value
     with pytest.raises(ValueError, match=re.escape(message)):
         model.fit(rng.normal(size=(n, 2)), y)
+
+
+@pytest.mark.parametrize("seed", [17, 153])
+def test_weights_that_have_settled_do_not_keep_the_passes_going(seed):
+    """On these data, the weights of three rows would go back and forth by under 1%."""
+    rng, n = np.random.default_rng(seed), 20_000
+    X = np.c_[rng.normal(size=(n, 3)), rng.random((n, 5)) < 0.03]
+    exposure = rng.uniform(0.02, 1, n)
+    y = (rng.random(n) < 0.01) * rng.lognormal(0, 1.5, n) / exposure
+    assert learn.TweedieRegressor(power=1.5, alpha=1e-4).fit(X, y, exposure).n_iter_ <= 15

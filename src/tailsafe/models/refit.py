@@ -104,11 +104,11 @@ def refit(solver: Solver, outliers: int, most_solves: int = MOST_SOLVES) -> Weig
     """The weights of the solver's last solve."""
     suspects = solver.suspects
     sizes = sizes_of(solver.start(), suspects.importance)
-    usual_size = np.median(sizes)
+    starting_sizes = sizes
     real = _real_weights(suspects, sizes, outliers, so_far=np.ones(len(sizes)))
     weights = None
     for round_number in range(most_solves):
-        if round_number == 1 and np.median(sizes) <= discount.DRAWN_AWAY * usual_size:
+        if round_number == 1 and not _is_drawn_away(suspects, starting_sizes, sizes):
             real = _real_weights(suspects, sizes, outliers, so_far=real)
         # With any weight at all, a far-out row could bend the first fit toward itself.
         proposed = np.floor(real) if weights is None else real
@@ -134,6 +134,12 @@ def reaches_of(sizes: Floats, distances: Floats, least_size: float) -> Floats:
     if least_size:
         sizes = np.maximum(sizes, least_size)
     return np.fmin(sizes * distances, discount.LARGEST_SIZE)
+
+
+def _is_drawn_away(suspects: Suspects, before: Floats, after: Floats) -> bool:
+    """From the usual rows. Suspects that were picked from many rows are not among those."""
+    has_usual_rows = len(after) == suspects.n
+    return has_usual_rows and bool(np.median(after) > discount.DRAWN_AWAY * np.median(before))
 
 
 def _real_weights(suspects: Suspects, sizes: Floats, outliers: int, *, so_far: Floats) -> Floats:

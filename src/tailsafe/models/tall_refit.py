@@ -103,8 +103,13 @@ def _sampled_outliers(setting: Setting) -> int:
     return min(math.ceil(2 * share * setting.outliers), setting.outliers)
 
 
-def _refit_split(setting: Setting, split: Split, solver: TallSolver, anchor: Floats) -> _Round:
+def _refit_split(
+    setting: Setting, split: Split, solver: TallSolver, anchor: Floats, held: Floats | None = None
+) -> _Round:
+    """Weights that have settled near those `held` keep those, or the passes could go in a cycle."""
     weights = refit(solver, setting.outliers)
+    if held is not None and discount.are_settled(weights.slopes, held):
+        weights = weights._replace(slopes=held, total=np.maximum(weights.total, held))
     descent = solver.finish(weights.slopes, _penalties(setting), anchor)
     return _Round(split, anchor, solver, weights, descent)
 
@@ -159,11 +164,12 @@ def _newton_passes(source: Source[Rows], setting: Setting) -> _Round:
     for n_steps in range(1, model.most_steps + 1):
         split = split_rows(source, setting, anchor, last.discounted)
         solver = TallSolver(setting, split, anchor, n=setting.survey.n)
-        new_loss = loss(split, solver, last.weights_at(split.positions))
+        held = last.weights_at(split.positions)
+        new_loss = loss(split, solver, held)
         if n_steps > 1 and not newton.is_no_worse(new_loss, loss_to_beat):
             anchor = (anchor + last.anchor) / 2
             continue
-        last = _refit_split(setting, split, solver, anchor)
+        last = _refit_split(setting, split, solver, anchor, held if n_steps > 1 else None)
         loss_to_beat = loss(split, solver, last.weights.slopes)
         step = last.descent.coef - anchor
         squares = solver.step_squares(step, last.weights.slopes, anchor)
