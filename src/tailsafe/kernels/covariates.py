@@ -18,8 +18,8 @@ class Covariates(NamedTuple):
 
 
 @compiled
-def _centred(covariates: Covariates, j: int, i: int) -> float:
-    centred: float = covariates.numbers[j, i] - covariates.centres[j]
+def _centred(number: float, centre: float) -> float:
+    centred = number - centre
     return 0.0 if math.isnan(centred) else centred
 
 
@@ -28,15 +28,16 @@ def cross_products(
     values: Floats, covariates: Covariates, means: Floats, floor: float, ceiling: float
 ) -> Floats:
     """What `CrossProducts` describes, with an entry of `means` for each cell."""
-    width = 1 + len(covariates.centres)
+    numbers, centres, cells = covariates
+    width = 1 + len(centres)
     products = np.zeros((len(means), width, width + 2))
     terms = np.ones(width + 2)
     for i in range(len(values)):
         if math.isnan(values[i]):
             continue
-        cell = np.uint64(covariates.cells[i])
+        cell = np.uint64(cells[i])
         for j in range(width - 1):
-            terms[1 + j] = _centred(covariates, j, i)
+            terms[1 + j] = _centred(numbers[j, i], centres[j])
         terms[width] = values[i] - means[cell]
         terms[width + 1] = min(max(values[i], floor), ceiling) - means[cell]
         for j in range(width):
@@ -50,8 +51,9 @@ def adjust(
     values: Floats, covariates: Covariates, shifts: Floats, slopes: Floats, out: Floats
 ) -> None:
     """Fill `out` with the values, less their cell's shift and what the slopes explain."""
+    numbers, centres, cells = covariates
     for i in range(len(values)):
-        explained = shifts[np.uint64(covariates.cells[i])]
+        explained = shifts[np.uint64(cells[i])]
         for j in range(len(slopes)):
-            explained += slopes[j] * _centred(covariates, j, i)
+            explained += slopes[j] * _centred(numbers[j, i], centres[j])
         out[i] = values[i] - explained

@@ -46,10 +46,11 @@ def linearise(
     values: Floats, denominators: Floats, codes: Array, form: Linearisation, out: Floats
 ) -> None:
     """Fill `out` with one value for each row."""
+    ratios, factors, offsets, shares = form
     for i in range(len(codes)):
         segment = np.uint64(codes[i])
-        residual = values[i] - form.ratios[segment] * denominators[i]
+        residual = values[i] - ratios[segment] * denominators[i]
         if abs(residual) < ROUNDING * abs(values[i]):
             residual = 0.0
-        leverage = min(max(denominators[i] * form.shares[segment], 0.0), MOST_LEVERAGE)
-        out[i] = form.offsets[segment] + form.factors[segment] * residual / (1 - leverage)
+        leverage = min(max(denominators[i] * shares[segment], 0.0), MOST_LEVERAGE)
+        out[i] = offsets[segment] + factors[segment] * residual / (1 - leverage)

@@ -21,6 +21,7 @@ from tailsafe.kernels.summaries import Ragged, size_of, summary_at
 from tailsafe.kernels.sums import clamp
 
 _STEPS = 400  # Of the walk along the frontier; it widens the interval by under 1%.
+_CELLS_PER_RUN = 20  # It divides `_STEPS`.
 _LARGEST_LOG_WEALTH = 300.0  # Of one arm, so that the product of two cannot overflow.
 
 # Gives the log wealth of a player at a mean, for each of its rates.
@@ -216,16 +217,34 @@ def _walk_frontier(
 
 @compiled
 def _least_at_equal_means(play: LogWealths, game: _Game, lowest: float, highest: float) -> float:
-    """A lower bound on the log wealth, from the worst corners of a grid over the whole line."""
-    edges = np.linspace(lowest, highest, 3 * _STEPS)
+    """A lower bound on the log wealth, from the worst corners of a grid over the whole line.
+
+    A run of cells is looked into only if its own worst corner is below the least so far.
+    """
+    edges = np.linspace(lowest, highest, 3 * _STEPS + 1)
     edges[0] = -math.inf
     edges[-1] = math.inf
+    runs = _at_worst_corners(play, game, edges[::_CELLS_PER_RUN].copy())
     least = math.inf
-    for i in range(len(edges) - 1):
+    while runs.min() < least:
+        run = np.argmin(runs)
+        runs[run] = math.inf
+        first = run * _CELLS_PER_RUN
+        cells = _at_worst_corners(play, game, edges[first : first + _CELLS_PER_RUN + 1])
+        least = min(least, cells.min())
+    return least
+
+
+@compiled
+def _at_worst_corners(play: LogWealths, game: _Game, edges: Floats) -> Floats:
+    """The log wealth for each pair of neighbouring edges. NaN counts as no evidence."""
+    found = np.empty(len(edges) - 1)
+    for i in range(len(found)):
         control_wealths = _wealths(play, game.control, game.up * edges[i])
         treatment_wealths = _wealths(play, game.treatment, game.up * edges[i + 1])
-        least = min(least, _joint_log_wealth(control_wealths, game, treatment_wealths))
-    return least
+        log_wealth = _joint_log_wealth(control_wealths, game, treatment_wealths)
+        found[i] = -math.inf if math.isnan(log_wealth) else log_wealth
+    return found
 
 
 @compiled
