@@ -19,6 +19,7 @@ nav:
   - proofs.md
   - sources.md
   - benchmarks.md
+  - tuning.md
   - reference.md
   - architecture.md
   - changelog.md

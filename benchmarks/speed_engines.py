@@ -12,13 +12,14 @@ import tailsafe as ts
 
 ROWS = 10**8
 _MAKE = f"""
+CREATE MACRO uniform(i, salt) AS (hash(salt * {ROWS} + i) % 1e15::BIGINT + 1) / 1e15;
 CREATE TABLE t AS SELECT
     (hash(i) % 2)::INT AS arm,
     ['control', 'treatment'][1 + arm] AS page,
     (hash(i) % 1000)::INT AS store,
-    exp(4 * random()) / random() AS x,
-    floor(3 * random()) AS orders,
-    random() AS y
+    exp(4 * uniform(i, 1)) / uniform(i, 2) AS x,
+    floor(3 * uniform(i, 3)) AS orders,
+    uniform(i, 4) AS y
 FROM range({ROWS}) AS numbers(i)
 """
 
