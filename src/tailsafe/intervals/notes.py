@@ -36,10 +36,10 @@ def notes_on_row(readout: Readout, row: int, settings: Settings) -> tuple[Note, 
     if readout.is_unbounded[row]:
         return (unbounded_note(readout.guarantee, settings),)
     verdict = readout.verdicts[row]
-    rows_worth = worth(readout.effective_n[row])
-    if verdict == ALIKE and not readout.follows_order:
-        return (contradicted_note(readout.guarantee, rows_worth),)
     if verdict == ALIKE:
+        rows_worth = worth(readout.effective_n[row])
+        if not readout.follows_order:
+            return (contradicted_note(readout.guarantee, rows_worth),)
         sentence = (
             f"Neighbouring rows are alike, and {rows_worth}, so the interval is wider. "
             f"If their order means nothing, {IGNORE_ORDER} gives {_other_span(readout, row)}. If "

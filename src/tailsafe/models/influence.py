@@ -142,7 +142,8 @@ class Influence:
         squares = np.zeros(len(contrasts))
         for span in self._spans:
             levers = self._features(span) @ gradients.T * self._levers[span, None]
-            runs, starts = np.unique(np.arange(span.start, span.stop) // length, return_index=True)
+            runs = np.arange(span.start // length, (span.stop - 1) // length + 1)
+            starts = np.maximum(runs * length - span.start, 0)  # The first may have begun earlier.
             run_sums[runs] += np.add.reduceat(levers, starts)
             squares += np.einsum("ij,ij->j", levers, levers)
         in_whole_runs = np.einsum("ij,ij->j", run_sums, run_sums) / squares

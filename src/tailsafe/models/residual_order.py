@@ -10,7 +10,6 @@ from tailsafe.intervals.notes import IGNORE_ORDER, ORDER_IS_TIME, worth
 from tailsafe.intervals.settings import Settings
 from tailsafe.kernels.dependence import ALIKE, NOTHING, TREND
 from tailsafe.summaries.columns import summarise_axis
-from tailsafe.summaries.summary import values_kept
 
 
 class ResidualOrder(NamedTuple):
@@ -24,8 +23,8 @@ class ResidualOrder(NamedTuple):
     def of(cls, residuals: Floats, independent: bool | None) -> "ResidualOrder":
         if independent or len(residuals) == 0:
             return cls()
-        summaries = summarise_axis(residuals, "the residuals", None, values_kept(0)).summaries
         settings = Settings(independent=independent)
+        summaries = summarise_axis(residuals, "the residuals", None, settings.kept).summaries
         [reading] = clipped.clipped_readings(summaries, settings, clipped.NOTHING_SPARED)
         run = len(residuals) / reading["effective_n"]
         return cls(int(reading["verdict"]), float(run), float(reading["df"]))
