@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+EXAMPLE_FILE = Path(__file__).parent.parent / "examples/rand_spending.csv"
 # File and column of each public data set; docs/benchmarks.md says where to get them.
 REAL = {
     "RAND spend": ("randhie.csv.gz", "meddol"),

@@ -24,7 +24,7 @@ _STEADY = 100_000  # Rows before a change.
 _PLACES = (0.3, 0.5, 0.7)  # Of a real series, at which it is doubled.
 
 
-def ours(values):
+def alarm_rows(values):
     return [change.detected_at for change in ts.ChangeDetector().update(values).changes]
 
 
@@ -53,9 +53,9 @@ def _median_delay(detect, draw, factor, runs):
 def _simulated_rows():
     for name, draw in STREAMS.items():
         rng = np.random.default_rng(40)
-        in_long = np.mean([len(ours(draw(rng, 2_000_000))) for _ in range(20)])
-        in_short = np.mean([bool(ours(draw(rng, 5000))) for _ in range(500)])
-        delays = [_median_delay(ours, draw, factor, 40) for factor in (1.2, 1.5, 2, 0.5)]
+        in_long = np.mean([len(alarm_rows(draw(rng, 2_000_000))) for _ in range(20)])
+        in_short = np.mean([bool(alarm_rows(draw(rng, 5000))) for _ in range(500)])
+        delays = [_median_delay(alarm_rows, draw, factor, 40) for factor in (1.2, 1.5, 2, 0.5)]
         yield (
             name,
             f"{in_long:.2f}",

@@ -8,7 +8,7 @@ import statsmodels.formula.api as smf
 from scipy import special
 from sklearn import linear_model
 from statsmodels.genmod import families
-from study_order import ALIKE
+from study_order import ALIKE, newey_west_fit
 from study_real_models import HILLSTROM, RAND, read
 from tables import show
 
@@ -199,8 +199,7 @@ def ordered_regression(_):
             columns = {"shuffled": rng.normal(size=len(y)), "slow": slow - law.mean, "late": late}
             frame = pd.DataFrame(columns | {"y": y - law.mean})
             ours = ts.regress(frame, formula).to_frame()[["low", "high"]].to_numpy()
-            lags = {"maxlags": int(4 * (len(y) / 100) ** (2 / 9))}
-            theirs = smf.ols(formula, frame).fit(cov_type="HAC", cov_kwds=lags)
+            theirs = newey_west_fit(smf.ols(formula, frame))
             limits.append([ours, theirs.conf_int().to_numpy()])
         low, high = np.moveaxis(limits, -1, 0)
         ours, theirs = ((low <= 0) & (high >= 0)).mean(axis=0)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from populations import Population, populations
+from populations import EXAMPLE_FILE, Population, populations
 from scipy import signal, stats
 from study_means import covers, share
 from tables import show
@@ -89,9 +89,13 @@ ALIKE = {
 }
 
 
+def newey_west_fit(model):
+    lags = int(4 * (model.nobs / 100) ** (2 / 9))
+    return model.fit(cov_type="HAC", cov_kwds={"maxlags": lags})
+
+
 def newey_west(x):
-    lags = int(4 * (len(x) / 100) ** (2 / 9))
-    return sm.OLS(x, np.ones(len(x))).fit(cov_type="HAC", cov_kwds={"maxlags": lags}).conf_int()[0]
+    return newey_west_fit(sm.OLS(x, np.ones(len(x)))).conf_int()[0]
 
 
 def _alike_rows():
@@ -179,8 +183,7 @@ def widening(x):
 
 
 def _sorted_rows(folder):
-    example = Path(__file__).parent.parent / "examples/rand_spending.csv"
-    files = {"The example file": (example, "spend")}
+    files = {"The example file": (EXAMPLE_FILE, "spend")}
     if folder:
         files |= {name: (Path(folder, file), column) for name, (file, column) in TABLES.items()}
     for name, (path, column) in files.items():

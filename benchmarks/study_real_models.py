@@ -6,6 +6,7 @@ import formulaic
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+from populations import EXAMPLE_FILE
 from sklearn import dummy, linear_model, metrics, tree
 from tables import show
 
@@ -93,7 +94,7 @@ def categories(folder):
             for kind in sorted(set(injuries.InjType1))
         }
         cases["RAND: poor health"] = people, RAND, people.hlthp == 1
-        example = pd.read_csv(Path(__file__).parent.parent / "examples/rand_spending.csv")
+        example = pd.read_csv(EXAMPLE_FILE)
         for rate in (0, 50):
             is_member = example.coinsurance == rate
             cases[f"The example file: coinsurance of {rate}"] = example, EXAMPLE, is_member

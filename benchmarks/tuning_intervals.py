@@ -8,7 +8,7 @@ import functools
 import numpy as np
 import pyarrow as pa
 from populations import EXPONENTIAL, LOGNORMAL, NORMAL, Population, pareto, populations
-from study_changes import STREAMS
+from study_changes import STREAMS, alarm_rows
 from study_experiments import excludes, first_alarm
 from study_order import ALIKE
 
@@ -199,17 +199,14 @@ def proportional(_):
 
 
 def changes(_):
-    def alarms(values):
-        return [change.detected_at for change in ts.ChangeDetector().update(values).changes]
-
     for name in "Lognormal(0, 1.5)", "AR(0.9), mean 1", "M/M/1 at load 0.8", "Bursts of 50 rows":
         rng = np.random.default_rng(54)
-        early = [bool(alarms(STREAMS[name](rng, 5000))) for _ in range(100)]
+        early = [bool(alarm_rows(STREAMS[name](rng, 5000))) for _ in range(100)]
         yield f"early false alarms, {name}, %", np.mean(early)
         delays = []
         for _ in range(15):
             values = STREAMS[name](rng, 150_000)
             values[50_000:] *= 2
-            late = [row - 50_000 for row in alarms(values) if row > 50_000]
+            late = [row - 50_000 for row in alarm_rows(values) if row > 50_000]
             delays.append(min(late, default=100_000))
         yield f"mean delay in thousands, {name}", np.mean(delays) / 1000

@@ -1,10 +1,10 @@
 """The costs that the constants of regression and covariance trade against each other."""
 
 import functools
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from populations import EXAMPLE_FILE
 from study_models import NOISES, N, design, error
 from study_real_models import EXAMPLE, INJURIES, RAND, matrices, read, resamples
 
@@ -20,7 +20,7 @@ def _least_squares(X, y, new_X):
 @functools.cache
 def _real_tables(folder):
     """Each has features, a target, and the rows of a costly category."""
-    people = pd.read_csv(Path(__file__).parent.parent / "examples/rand_spending.csv")
+    people = pd.read_csv(EXAMPLE_FILE)
     tables = {"the example": (*matrices(people, EXAMPLE), people.coinsurance == 50)}
     if folder:
         X, y = matrices(read(folder, "randhie.csv.gz"), RAND)
